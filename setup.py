@@ -1,0 +1,5 @@
+"""A shim for tools that still call setup.py. The project is described in pyproject.toml."""
+
+from setuptools import setup
+
+setup()

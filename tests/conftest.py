@@ -1,0 +1,26 @@
+import keras
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "backends(*names): run only on these Keras backends")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("backends"):
+        if keras.backend.backend() not in marker.args:
+            pytest.skip(f"only on {' and '.join(marker.args)}")
+
+
+@pytest.fixture(autouse=True)
+def fresh_keras():
+    keras.backend.clear_session(free_memory=False)
+    keras.utils.set_random_seed(0)
+    yield
+    keras.config.set_dtype_policy("float32")
