@@ -1,0 +1,52 @@
+"""Every private name of Keras that this package relies on.
+
+tests/test_keras_private.py says which one moved when an upgrade breaks something.
+"""
+
+from typing import Any
+
+import keras
+from keras.src import backend as _backend
+from keras.src.backend.common import get_keras_mask as get_mask
+from keras.src.backend.common import in_symbolic_scope
+from keras.src.backend.common import set_keras_mask as set_mask
+from keras.src.trainers.data_adapters import get_data_adapter
+from keras.src.trainers.data_adapters.data_adapter_utils import PartialBatchList
+
+__all__ = ["PartialBatchList", "get_data_adapter", "get_mask", "in_symbolic_scope", "set_mask"]
+
+# (owner, attribute) pairs, to be replaced while a step is recorded.
+BUILD_ON_FIRST_CALL = (keras.layers.Layer, "_maybe_build")
+REMAT = (_backend.ops, "remat")
+
+compute_output_spec = _backend.compute_output_spec
+
+LOGITS = "_keras_logits"  # on the output of a softmax or sigmoid, for cross-entropies to read
+REMAT_MODE = "_remat_mode"  # on a layer that was made in a RematScope
+
+
+def sublayers(layer: Any) -> list[Any]:
+    return layer._flatten_layers(include_self=False, recursive=False)
+
+
+def own_weights(layer: Any) -> list[Any]:
+    """The weights of `layer` without those of its sublayers."""
+    return [*layer._trainable_variables, *layer._non_trainable_variables]
+
+
+def optimized_variables(optimizer: Any) -> list[Any]:
+    return optimizer._trainable_variables
+
+
+def update_count(optimizer: Any) -> int:
+    """The batches that `optimizer` took, where `iterations` counts accumulated ones as one."""
+    return int(keras.ops.convert_to_numpy(getattr(optimizer, "inner_optimizer", optimizer)._iterations))
+
+
+def compute_loss(model: Any, x: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
+    """`model.compute_loss` in training, whether or not an override takes `training`."""
+    return model._compute_loss(x, y, y_pred, sample_weight, training=True)
+
+
+def call_in_training(model: Any, x: Any) -> Any:
+    return model(x, training=True) if model._call_has_training_arg else model(x)

@@ -1,0 +1,5 @@
+"""Callbacks for `fit`."""
+
+from keras_initkit.callbacks.variance_monitor import VarianceMonitor
+
+__all__ = ["VarianceMonitor"]

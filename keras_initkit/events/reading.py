@@ -1,0 +1,75 @@
+"""Reads back what `VarianceMonitor` wrote."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import fsspec
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+
+from keras_initkit.events import records, summaries
+from keras_initkit.signal.readings import assemble
+from keras_initkit.signal.report import Finding, Report
+
+
+def read_reports(log_dir: str | os.PathLike[str]) -> dict[str, Report]:
+    """A report for each run in or below `log_dir`: its last sample, and all of its findings.
+
+    The keys are the runs' names in TensorBoard. A run may still be in progress.
+    """
+    filesystem, root = fsspec.url_to_fs(os.fspath(log_dir))
+    if not filesystem.isdir(root):
+        raise FileNotFoundError(f"{os.fspath(log_dir)!r} is not a folder. Pass the monitor's log_dir.")
+    folders = sorted({p.rpartition("/")[0] for p in filesystem.find(root) if p.endswith(records.SUFFIX)})
+    reports = {
+        folder.removeprefix(root).lstrip("/") or ".": report
+        for folder in folders
+        if (report := _read_run(filesystem, folder))
+    }
+    if not reports:
+        raise ValueError(f"{os.fspath(log_dir)!r} holds no samples from a VarianceMonitor.")
+    return reports
+
+
+def events(filesystem: Any, folder: str, longest: float = float("inf")) -> Iterator[Any]:
+    for path in records.event_files(filesystem, folder):
+        yield from map(Event.FromString, records.read_records(filesystem, path, longest))
+
+
+def note_in(event: Any) -> dict[str, Any]:
+    """The note that `event` carries, or an empty one."""
+    values = event.summary.value
+    if not values or values[0].metadata.plugin_data.plugin_name != summaries.NOTES:
+        return {}
+    note = json.loads(values[0].tensor.string_val[0])
+    if note["format"] > summaries.FORMAT:
+        raise ValueError(f"These events have format {note['format']}. Upgrade keras-initkit to read them.")
+    return note
+
+
+def _read_run(filesystem: Any, folder: str) -> Report | None:
+    findings: list[Finding] = []
+    types: dict[str, str] = {}
+    last = None
+    for event in events(filesystem, folder):
+        note = note_in(event)
+        if event.HasField("session_log"):
+            findings = [finding for finding in findings if (finding.step or 0) < event.step]
+        elif "layers" in note:
+            types = note["layers"]
+        elif "finding" in note and all(note["finding"]["kind"] != known.kind for known in findings):
+            findings.append(Finding(**note["finding"]))
+        elif event.summary.value and event.summary.value[0].HasField("simple_value"):
+            last = types, event
+    if last is None:
+        return None
+    types, event = last
+    return assemble(types, ((value.tag, _decode(value)) for value in event.summary.value), findings, event.step)
+
+
+def _decode(value: Any) -> Any:
+    if value.HasField("simple_value"):
+        return value.simple_value
+    return np.frombuffer(value.tensor.tensor_content).reshape(-1, 3)

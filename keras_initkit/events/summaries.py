@@ -1,0 +1,112 @@
+"""Our values as TensorBoard's protos."""
+
+import functools
+import html
+import json
+import re
+import time
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import DATA_CLASS_TENSOR
+from tensorboard.compat.proto.types_pb2 import DT_DOUBLE, DT_STRING
+from tensorboard.plugins.custom_scalar import layout_pb2
+
+from keras_initkit.signal.histograms import BUCKETS
+from keras_initkit.signal.readings import Readings
+from keras_initkit.signal.report import Finding, printable
+
+FORMAT = 1  # of the notes, and of the tags that a report is read back from
+NOTES = "keras_initkit"  # TensorBoard has no plugin of this name, so it passes over our notes.
+OVERVIEW = "Depth/variance"  # The capital puts it first in the Time Series tab.
+_BAND = 10  # layers on one chart
+
+
+def file_version() -> bytes:
+    return Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString()
+
+
+def session_start(step: int) -> bytes:
+    """Makes TensorBoard drop what the run holds from `step` on, which a resumed run will redo."""
+    start = SessionLog(status=SessionLog.START)
+    return Event(wall_time=time.time(), step=step, session_log=start).SerializeToString()
+
+
+def readings(step: int, values: Readings) -> bytes:
+    event, scalars, tensors = _blank_event(values.scalar_tags, values.histogram_tags)
+    event.wall_time, event.step = time.time(), step
+    for slot, scalar in zip(scalars, values.scalars.tolist(), strict=True):
+        slot.simple_value = scalar
+    for tensor, histogram in zip(tensors, values.histograms, strict=True):
+        tensor.tensor_content = histogram.tobytes()
+    return event.SerializeToString()
+
+
+@functools.lru_cache(maxsize=4)
+def _blank_event(scalar_tags: tuple[str, ...], histogram_tags: tuple[str, ...]) -> tuple[Any, Any, Any]:
+    """An event to fill in again at each sample: building one costs more than a small model's step."""
+    event = Event()
+    scalars = [event.summary.value.add(tag=tag) for tag in scalar_tags]
+    tensors = [_add_tensor(event, tag, "histograms", DT_DOUBLE, BUCKETS, 3) for tag in histogram_tags]
+    return event, scalars, tensors
+
+
+def finding(found: Finding) -> bytes:
+    markdown = (
+        f"**{found.kind.replace('_', ' ').capitalize()}** ({_code(found.kind)}) from {_code(found.layer)}\n\n"
+        f"{_escape(found.message.removesuffix(found.fix))}\n\n{_code(found.fix)}"
+    )
+    return _string(found.step or 0, f"findings/{found.kind}", "text", markdown.encode())
+
+
+def overview(step: int, png: bytes, width: int, height: int) -> bytes:
+    event = Event(wall_time=time.time(), step=step)
+    event.summary.value.add(tag=OVERVIEW, image={"encoded_image_string": png, "width": width, "height": height})
+    return event.SerializeToString()
+
+
+def charts(step: int, layers: list[str]) -> bytes:
+    """The Custom Scalars tab: all layers on one chart, then in bands few enough to tell apart."""
+    groups = {"All layers": layers}
+    if len(layers) > _BAND:
+        for start in range(0, len(layers), _BAND):
+            band = layers[start : start + _BAND]
+            groups[f"Layers {start + 1} to {start + len(band)}"] = band
+    layout = layout_pb2.Layout()
+    for title, names in groups.items():
+        category = layout.category.add(title=title, closed=names is not layers)
+        for field in ("activation_variance", "gradient_variance"):
+            chart = category.chart.add(title=field.replace("_", " ").capitalize())
+            chart.multiline.tag.extend(f"^{field}/{re.escape(name)}$" for name in names)
+    return _string(step, "custom_scalars__config__", "custom_scalars", layout.SerializeToString())
+
+
+def note(step: int, kind: str, content: Any) -> bytes:
+    """Data for us to read back, as JSON."""
+    return _string(step, f"{NOTES}/{kind}", NOTES, json.dumps({"format": FORMAT, kind: content}).encode())
+
+
+def _string(step: int, tag: str, plugin: str, content: bytes) -> bytes:
+    event = Event(wall_time=time.time(), step=step)
+    _add_tensor(event, tag, plugin, DT_STRING).string_val.append(content)
+    return event.SerializeToString()
+
+
+def _add_tensor(event: Any, tag: str, plugin: str, dtype: int, *shape: int) -> Any:
+    value = event.summary.value.add(tag=tag)
+    value.metadata.plugin_data.plugin_name = plugin
+    value.metadata.data_class = DATA_CLASS_TENSOR
+    value.tensor.dtype = dtype
+    for size in shape:
+        value.tensor.tensor_shape.dim.add(size=size)
+    return value.tensor
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {printable(text)} {fence}"
+
+
+def _escape(text: str) -> str:
+    """As character references, which no Markdown rule looks into."""
+    return re.sub(r"[\\`*\[\]|]|\b_+|_+\b", lambda m: "".join(f"&#{ord(c)};" for c in m[0]), html.escape(text, False))

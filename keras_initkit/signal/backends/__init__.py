@@ -1,0 +1,72 @@
+"""The few tensor functions that `keras.ops` lacks, or runs too slowly on small tensors."""
+
+import functools
+import importlib
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeVar, cast
+
+import keras
+
+Tensor = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Backend(Protocol):
+    def trace(self) -> object:
+        """The graph or trace that new operations go to."""
+
+    def resume(self, trace: object) -> AbstractContextManager[object]:
+        """Send operations on detached values to `trace`, past any autodiff in between."""
+
+    def detach(self, x: Any, trace: object) -> Tensor | None:
+        """The dense value of `x`, cut from autodiff, or None if it can't be carried out to `trace`."""
+
+    def snapshot(self, variable: Any) -> Tensor:
+        """The value of `variable` now, which later assignments don't change."""
+
+    def tap(self, x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
+        """An identity that passes d loss / d x to `on_gradient` on the way back."""
+
+    def logits(self, x: Tensor) -> Tensor | None:
+        """What a cross-entropy would read in place of `x`, the output of a softmax or sigmoid."""
+
+    def fuse(self, function: Function) -> Function:
+        """`function`, traced once for each shape. Its keyword arguments are static."""
+
+    def as_matrix(self, x: Tensor) -> Tensor:
+        """`x` with all axes but the last flattened into rows, in float32 or wider."""
+
+    def total(self, x: Tensor) -> Tensor: ...
+
+    def sum_of_squares(self, x: Tensor) -> Tensor: ...
+
+    def peaks(self, x: Tensor) -> Tensor:
+        """The largest element in each column of matrix `x`."""
+
+    def fraction_not_positive(self, peaks: Tensor) -> Tensor:
+        """The share of `peaks` that are positive on no replica."""
+
+    def pick(self, x: Tensor, rows: Any, columns: Any) -> Tensor:
+        """The elements of matrix `x` at `rows(height)` and `columns(width)`."""
+
+    def pack(self, numbers: Sequence[float], scalars: Sequence[Tensor], vectors: Sequence[Tensor]) -> Tensor:
+        """All the arguments, end to end, in one float32 vector."""
+
+    def sum_over_replicas(self, x: Tensor) -> Tensor: ...
+
+    def differentiate(self, run: Callable[..., Any], variables: list[Any], data: Any) -> Tensor:
+        """Return `run(values, data, grad)`, where `grad(loss, values)` differentiates `loss(values)`."""
+
+
+@functools.cache
+def load() -> Backend:
+    return cast(Backend, import_for_backend(__name__))
+
+
+def import_for_backend(package: str) -> Any:
+    """The module of `package` that is named after the Keras backend."""
+    name = keras.backend.backend()
+    if name not in ("jax", "tensorflow", "torch"):
+        raise RuntimeError(f"The {name} backend can't train. Set KERAS_BACKEND to tensorflow, jax or torch.")
+    return importlib.import_module(f"{package}.{name}")

@@ -1,0 +1,95 @@
+"""`Backend` on JAX."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.extend
+import jax.numpy as jnp
+import numpy as np
+
+from keras_initkit.signal.backends import Tensor
+
+
+def trace() -> object:
+    return jax.extend.core.find_top_trace(())
+
+
+resume = jax.extend.core.set_current_trace
+
+
+def detach(x: Any, trace: object) -> Tensor | None:
+    # A value under `jax.grad` wraps one of the enclosing trace, which may outlive the `grad`.
+    # A value inside a scan, a cond or a checkpoint wraps nothing, and may not leave.
+    while isinstance(x, jax.core.Tracer) and x._trace is not trace:
+        x = getattr(x, "primal", None)
+    return x if isinstance(x, jax.Array) else None
+
+
+def snapshot(variable: Any) -> Tensor:
+    return variable.value
+
+
+def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
+    def backward(_: None, gradient: Any) -> tuple[Any]:
+        if not isinstance(gradient, jax.custom_derivatives.SymbolicZero):
+            on_gradient(gradient)
+        return (gradient,)
+
+    if not hasattr(x, "primal"):  # Nothing is being differentiated through it.
+        return x
+    identity = jax.custom_vjp(lambda x: x)
+    identity.defvjp(lambda x: (x.value, None), backward, symbolic_zeros=True)
+    return identity(x)
+
+
+def logits(x: Tensor) -> None:
+    return None
+
+
+@functools.cache
+def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(function, static_argnames=inspect.getfullargspec(function).kwonlyargs)
+
+
+def as_matrix(x: Tensor) -> Tensor:
+    return jnp.atleast_1d(x).reshape(-1, *x.shape[-1:] or (1,)).astype(jnp.promote_types(x.dtype, "float32"))
+
+
+total = jnp.sum
+
+
+def sum_of_squares(x: Tensor) -> Tensor:
+    return jnp.sum(x * x)
+
+
+def peaks(x: Tensor) -> Tensor:
+    return jnp.max(x, axis=0)
+
+
+@jax.jit
+def fraction_not_positive(peaks: Tensor) -> Tensor:
+    return jnp.mean(peaks <= 0)
+
+
+def pick(x: Tensor, rows: Any, columns: Any) -> Tensor:
+    places = np.stack([rows(x.shape[0]), columns(x.shape[1])], axis=1).astype("int32")
+    axes = jax.lax.GatherDimensionNumbers((), (0, 1), (0, 1))
+    return jax.lax.gather(x, places, axes, (1, 1), mode="promise_in_bounds")
+
+
+def pack(numbers: Sequence[float], scalars: Sequence[Tensor], vectors: Sequence[Tensor]) -> Tensor:
+    return jnp.concatenate([np.float32(numbers), jnp.array(scalars), *vectors], dtype="float32")
+
+
+def sum_over_replicas(x: Tensor) -> Tensor:
+    return x  # Arrays are global already.
+
+
+def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> Tensor:
+    def grad(loss: Callable[..., Tensor], values: list[Tensor]) -> list[Tensor]:
+        return jax.grad(loss)(values)
+
+    return jax.jit(functools.partial(run, grad=grad))([variable.value for variable in variables], data)

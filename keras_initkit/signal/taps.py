@@ -1,0 +1,157 @@
+"""Hooks on layer calls and optimizer updates, for which Keras has no public ones.
+
+They are set on the classes, so that they reach layers made in mid-step, and only while a step is
+being traced or run eagerly. Other threads pass straight through them.
+"""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import keras
+
+from keras_initkit import _keras_private
+
+
+class Listener(Protocol):
+    def on_build(self, layer: Any) -> None: ...
+
+    def on_output(self, operation: Any, inputs: Any, outputs: Any) -> Any:
+        """Returns the outputs that the model goes on with."""
+
+    def on_update(self, optimizer: Any, gradients: list[Any], variables: list[Any]) -> None: ...
+
+
+class _Thread(threading.local):
+    listener: Listener | None = None
+
+
+_thread = _Thread()
+_lock = threading.Lock()
+_listening = 0
+_hooks = contextlib.ExitStack()
+
+
+@contextlib.contextmanager
+def listening(listener: Listener, model: Any) -> Iterator[None]:
+    """Tell `listener` what this thread does with layers and optimizers."""
+    global _listening
+    with _lock:
+        if not _listening:
+            _install()
+        _listening += 1
+    # Rematerializing the model as a whole would hide every layer, and saves nothing at the peak.
+    try:
+        with _switch_to(listener), replaced(model, _keras_private.REMAT_MODE, None):
+            yield
+    finally:
+        with _lock:
+            _listening -= 1
+            if not _listening:
+                _hooks.close()
+
+
+@contextlib.contextmanager
+def replaced(layer: Any, name: str, value: Any) -> Iterator[None]:
+    """Shadow an attribute of `layer`, out of sight of Keras' tracking."""
+    attributes = vars(layer)
+    original = {name: attributes[name]} if name in attributes else {}
+    attributes[name] = value
+    try:
+        yield
+    finally:
+        attributes.pop(name, None)
+        attributes.update(original)
+
+
+@contextlib.contextmanager
+def _switch_to(listener: Listener | None) -> Iterator[None]:
+    outer, _thread.listener = _thread.listener, listener
+    try:
+        yield
+    finally:
+        _thread.listener = outer
+
+
+def _install() -> None:
+    _hook(keras.layers.Layer, "__call__", _call)
+    _hook(keras.Operation, "__call__", _call_operation)
+    _hook(*_keras_private.BUILD_ON_FIRST_CALL, _build)
+    _hook(*_keras_private.REMAT, _remat)
+    classes = set(keras.optimizers.Optimizer.__mro__)
+    pending = [keras.optimizers.Optimizer]
+    while pending:
+        classes.add(pending[-1])
+        pending += pending.pop().__subclasses__()
+    for owner in classes:
+        for name, hook in (("apply", _apply), ("stateless_apply", _stateless_apply)):
+            if name in vars(owner):
+                _hook(owner, name, hook)
+
+
+def _hook(owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def dispatch(*args: Any, **kwargs: Any) -> Any:
+        if _thread.listener is None:
+            return original(*args, **kwargs)
+        return hook(_thread.listener, original, *args, **kwargs)
+
+    # TensorFlow's AutoGraph leaves Keras' code alone. This mark gets the same for the hook.
+    dispatch.autograph_info__ = None  # type: ignore[attr-defined]
+    setattr(owner, name, dispatch)
+    _hooks.callback(setattr, owner, name, original)
+
+
+def _call(listener: Listener, original: Any, operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+    outputs = original(operation, *args, **kwargs)
+    return outputs if _keras_private.in_symbolic_scope() else listener.on_output(operation, args, outputs)
+
+
+def _call_operation(listener: Listener, original: Any, operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(operation, keras.layers.Layer):  # seen in Layer.__call__, once it has its mask
+        return original(operation, *args, **kwargs)
+    return _call(listener, original, operation, *args, **kwargs)
+
+
+def _build(listener: Listener, original: Any, layer: Any, /, *args: Any) -> None:
+    if not layer.built:
+        with _switch_to(None):
+            original(layer, *args)
+        listener.on_build(layer)
+
+
+def _remat(listener: Listener, original: Any, function: Any) -> Any:
+    """What runs under remat is in a trace of its own, and runs again during the backward pass."""
+
+    def unheard(*args: Any, **kwargs: Any) -> Any:
+        with _switch_to(None):
+            return function(*args, **kwargs)
+
+    return original(unheard)
+
+
+def _apply(
+    listener: Listener, original: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
+) -> Any:
+    variables = None if trainable_variables is None else list(trainable_variables)
+    listener.on_update(optimizer, grads, variables or _keras_private.optimized_variables(optimizer))
+    with _switch_to(None):  # An optimizer may wrap others.
+        return original(optimizer, grads, variables)
+
+
+def _stateless_apply(
+    listener: Listener,
+    original: Any,
+    optimizer: Any,
+    optimizer_variables: Any,
+    grads: Any,
+    trainable_variables: Any,
+) -> Any:
+    with keras.StatelessScope(list(zip(optimizer.variables, optimizer_variables, strict=False))):
+        listener.on_update(optimizer, grads, _keras_private.optimized_variables(optimizer))
+    with _switch_to(None):
+        return original(optimizer, optimizer_variables, grads, trainable_variables)

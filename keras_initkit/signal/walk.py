@@ -1,0 +1,116 @@
+"""The layers, bare operations and weights of a model, each with the path that names it."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from keras_initkit import _arguments, _keras_private
+
+Selector = Callable[[str, Any], bool]
+
+_LOOPS = (keras.layers.RNN, keras.layers.TimeDistributed)
+_ELEMENTWISE = re.compile("alpha|beta|bias|gamma|mean|scale|variance")
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A layer or an operation, at the first place where the model holds it."""
+
+    path: str  # "" for the model
+    operation: Any
+    tapped: bool  # Its output is measured.
+    weights: dict[str, Any]  # those of its own that are measured, by path
+
+
+def walk(model: Any, select: Selector | None = None) -> dict[int, Site]:
+    """Every site in `model`, by the `id` of its operation, parents before children."""
+    sites: dict[int, Site] = {}
+    paths: set[str] = set()
+    variables: set[int] = set()
+
+    def claim(parent: str, name: str) -> str:
+        path = base = f"{parent}/{name}" if parent else name
+        copies = 0
+        while path in paths:  # Keras lets the sublayers of a subclass share a name.
+            copies += 1
+            path = f"{base}_{copies}"
+        paths.add(path)
+        return path
+
+    def visit(operation: Any, path: str, *, in_loop: bool, in_selected: bool) -> None:
+        selected = select is None or (bool(path) and select(path, operation))
+        weights = {}
+        if (selected or in_selected) and isinstance(operation, keras.layers.Layer):
+            for variable in _keras_private.own_weights(operation):
+                if id(variable) not in variables and "float" in variable.dtype and all(variable.shape):
+                    variables.add(id(variable))
+                    weights[claim(path, variable.name)] = variable
+        # A cell runs once for each time step, in a loop of its own: its RNN's output speaks for it.
+        sites[id(operation)] = Site(path, operation, selected and bool(path) and not in_loop, weights)
+        for child in _children(operation):
+            if id(child) not in sites and not isinstance(child, keras.layers.InputLayer):
+                looped = in_loop or isinstance(operation, _LOOPS)
+                visit(child, claim(path, child.name), in_loop=looped, in_selected=selected or in_selected)
+
+    visit(model, "", in_loop=False, in_selected=False)
+    return sites
+
+
+def _children(operation: Any) -> Iterator[Any]:
+    if isinstance(operation, keras.Sequential):
+        yield from operation.layers
+    elif isinstance(operation, keras.layers.Layer):
+        if isinstance(operation, keras.Function):
+            yield from operation.operations
+        yield from _keras_private.sublayers(operation)
+
+
+def is_kernel(variable: Any) -> bool:
+    """Whether `variable` mixes or looks up its input, where others scale or shift it unit by unit."""
+    return len(variable.shape) > 1 and not _ELEMENTWISE.search(variable.name)
+
+
+def has_kernel(operation: Any) -> bool:
+    if not isinstance(operation, keras.layers.Layer):
+        return False
+    looped = isinstance(operation, _LOOPS)
+    return any(map(is_kernel, operation.weights if looped else _keras_private.own_weights(operation)))
+
+
+def selector(layers: Any) -> Selector | None:
+    """The test that a `layers=` argument stands for."""
+    if layers is None:
+        return None
+    tests = [_test(item) for item in (layers if isinstance(layers, list | tuple | set) else [layers])]
+    return lambda path, operation: any(test(path, operation) for test in tests)
+
+
+def check_selection(model: Any, layers: Any) -> None:
+    """Raise if `layers` picks nothing in `model`."""
+    sites = walk(model, selector(layers)).values()
+    if layers is not None and not any(site.tapped or site.weights for site in sites):
+        paths = [site.path for site in sites if site.path]
+        names = ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
+        remedy = f'It picks no layer. Use a class, or a name or pattern ("dense*") from: {names}.'
+        raise _arguments.invalid("layers", layers, remedy)
+
+
+def _test(item: Any) -> Selector:
+    if isinstance(item, str):
+        return lambda path, operation: any(
+            name == item or fnmatch.fnmatchcase(name, item) for name in (path, operation.name)
+        )
+    if isinstance(item, re.Pattern):
+        return lambda path, operation: item.search(path) is not None
+    if isinstance(item, type):
+        return lambda path, operation: isinstance(operation, item)
+    if isinstance(item, keras.Operation):
+        return lambda path, operation: operation is item
+    if callable(item):
+        return lambda path, operation: isinstance(operation, keras.layers.Layer) and bool(item(operation))
+    remedy = 'Pass a name pattern such as "encoder/*", a class, a function of a layer, or a list of these.'
+    raise _arguments.invalid("layers", item, remedy)
