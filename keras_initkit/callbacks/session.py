@@ -86,9 +86,9 @@ class Session:
     def _locate(self) -> None:
         progress = runs.locate(self.model, self._filesystem, self._root)
         progress.step = self._steps.from_chief(progress.step)  # All processes must sample the same steps.
-        if self._steps.is_chief and (self._writer is None or progress is not self._progress):
-            self._writer = RunWriter(self._filesystem, progress.run, progress.step)
-        self._progress: runs.Progress = progress
+        if self._steps.is_chief and (self._writer is None or progress.writer is not self._writer):
+            self._writer = progress.writer = RunWriter(self._filesystem, progress.run, progress.step)
+        self._progress = progress
         self._located = True
         self._mark()
 

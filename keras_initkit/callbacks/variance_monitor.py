@@ -43,7 +43,9 @@ class VarianceMonitor(keras.callbacks.Callback):
         if not isinstance(log_dir, str | os.PathLike) or not os.fspath(log_dir):
             raise _arguments.invalid("log_dir", log_dir, 'Pass a folder or a URL, such as "logs/run".')
         self.log_dir, self.layers, self.verbose = log_dir, layers, verbose
-        self.every = _arguments.integer("every", every, minimum=1, remedy="Pass a number of batches, 1 or more.")
+        self.every = _arguments.integer(
+            "every", every, minimum=1, remedy="Pass a number of batches, 1 or more."
+        )
         self._select = walk.selector(layers)
 
     @property

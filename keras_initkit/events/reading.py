@@ -66,7 +66,9 @@ def _read_run(filesystem: Any, folder: str) -> Report | None:
     if last is None:
         return None
     types, event = last
-    return assemble(types, ((value.tag, _decode(value)) for value in event.summary.value), findings, event.step)
+    return assemble(
+        types, ((value.tag, _decode(value)) for value in event.summary.value), findings, event.step
+    )
 
 
 def _decode(value: Any) -> Any:

@@ -23,7 +23,11 @@ def _checksum(data: bytes) -> int:
 
 
 def _frame(data: bytes) -> tuple[bytes, ...]:
-    return _HEADER.pack(len(data), _checksum(struct.pack("<Q", len(data)))), data, _FOOTER.pack(_checksum(data))
+    return (
+        _HEADER.pack(len(data), _checksum(struct.pack("<Q", len(data)))),
+        data,
+        _FOOTER.pack(_checksum(data)),
+    )
 
 
 class RecordFiles:

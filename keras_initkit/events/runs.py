@@ -36,6 +36,7 @@ class Progress:
     optimizers: tuple[Any, ...] = ()  # weak references
     updates: int = 0  # their count at the last mark
     marked_step: int = 0
+    writer: Any = None  # the last to write to `run`: an older one's files would sort too early
 
     def mark(self, model: Any) -> Mark:
         self.optimizers = tuple(map(weakref.ref, _optimizers(model)))
@@ -56,13 +57,11 @@ def locate(model: Any, filesystem: Any, root: str) -> Progress:
     else:
         progress = _progress[model] = _search(model, updates, filesystem, root)
     if progress.root != root:
-        progress.root, progress.run = root, _runs(filesystem, root)[-1]
+        progress.root, progress.run, progress.writer = root, _runs(filesystem, root)[-1], None
     return progress
 
 
 def _search(model: Any, updates: int, filesystem: Any, root: str) -> Progress:
-    if not updates:
-        return Progress(0)
     architecture, weights = _checksums(model)
     candidates = []
     for run in reversed(_runs(filesystem, root)[:-1]):
@@ -71,7 +70,8 @@ def _search(model: Any, updates: int, filesystem: Any, root: str) -> Progress:
         if not any(mark.architecture == architecture for mark in marks):
             continue
         for mark in reversed(marks):
-            if (mark.updates, mark.weights) == (updates, weights):
+            # Trained weights tell the step even if they were loaded without their optimizer.
+            if mark.weights == weights and (mark.updates == updates > 0 or weights != marks[0].weights):
                 return Progress(mark.step, root, run)
         # A checkpoint from mid-epoch falls between marks. One that contradicts a mark is a stranger.
         earlier = [mark for mark in marks if mark.updates <= updates]

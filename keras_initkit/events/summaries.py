@@ -61,7 +61,9 @@ def finding(found: Finding) -> bytes:
 
 def overview(step: int, png: bytes, width: int, height: int) -> bytes:
     event = Event(wall_time=time.time(), step=step)
-    event.summary.value.add(tag=OVERVIEW, image={"encoded_image_string": png, "width": width, "height": height})
+    event.summary.value.add(
+        tag=OVERVIEW, image={"encoded_image_string": png, "width": width, "height": height}
+    )
     return event.SerializeToString()
 
 
@@ -109,4 +111,6 @@ def _code(text: str) -> str:
 
 def _escape(text: str) -> str:
     """As character references, which no Markdown rule looks into."""
-    return re.sub(r"[\\`*\[\]|]|\b_+|_+\b", lambda m: "".join(f"&#{ord(c)};" for c in m[0]), html.escape(text, False))
+    return re.sub(
+        r"[\\`*\[\]|]|\b_+|_+\b", lambda m: "".join(f"&#{ord(c)};" for c in m[0]), html.escape(text, False)
+    )

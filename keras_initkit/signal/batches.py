@@ -53,4 +53,6 @@ def first_line(error: BaseException) -> str:
     """The cause in one of Keras' errors, without its framing, colours and list of arguments."""
     lines = re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()
     framing = ("Exception encountered when calling", "Could not automatically infer")
-    return next((line.strip() for line in lines if line.strip() and not line.startswith(framing)), repr(error))
+    return next(
+        (line.strip() for line in lines if line.strip() and not line.startswith(framing)), repr(error)
+    )

@@ -69,6 +69,7 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
             with keras.StatelessScope(mapping, collect_losses=True):
                 return scale * _loss(model, *data)
 
+        recorder.on_scale_loss()
         with recorder.listening():
             gradients = grad(loss, [scope.get_current_value(variable) for variable in trainable])
         recorder.on_gradients(gradients, trainable, {"scale": scale, "may_skip": 1.0})

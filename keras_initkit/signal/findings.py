@@ -42,7 +42,9 @@ def _symmetric_units(sample: Sample, depth: Depth) -> Symptom | None:
                 f"All {sample.layout.layers[row].units} units have the same weights in {info[index].name!r} "
                 f"(mean {weights.mean[index]:.2g}), so they compute one feature"
             )
-            return Symptom(row, evidence, "a constant initializer", remedies.initializer_for(sample.layout, row))
+            return Symptom(
+                row, evidence, "a constant initializer", remedies.initializer_for(sample.layout, row)
+            )
     for group in depth.siblings:
         first: dict[tuple[float, float], int] = {}
         for index in group:
@@ -124,7 +126,9 @@ def _gradient_trouble(sample: Sample, depth: Depth, *, vanishing: bool) -> Sympt
     # The gradient at a layer's output has been through the next layer, which is the one to blame.
     onset = _onset(change, crossing)
     row = rows[max(onset - 1, 0)]
-    verb, remedy = ("falls", remedies.for_shrinking) if vanishing else ("rises", remedies.for_growing_gradients)
+    verb, remedy = (
+        ("falls", remedies.for_shrinking) if vanishing else ("rises", remedies.for_growing_gradients)
+    )
     lead = f"On its way back, the gradient's norm {verb}"
     evidence = _course(lead, sample, np.sqrt(energy), np.sqrt(reference), rows[onset], rows[-1])
     return Symptom(row, evidence, *remedy(sample.layout, row), backward=True)
@@ -148,7 +152,9 @@ def _non_finite(sample: Sample, depth: Depth) -> Symptom | None:
         return Symptom(row, evidence, cause, "x = keras.ops.clip(x, 1e-7, 80.0)")
     rows = np.flatnonzero(broken(sample.gradients))
     if rows.size and not sample.gradients.measured[rows[-1] + 1 :].any():
-        evidence = f"Its output is finite, but the gradient from the loss is {sample.gradients.mean[rows[-1]]}"
+        evidence = (
+            f"Its output is finite, but the gradient from the loss is {sample.gradients.mean[rows[-1]]}"
+        )
         cause = "NaN among the targets, or a log of zero in the loss"
         return Symptom(rows[-1], evidence, cause, "y = np.nan_to_num(y)", backward=True)
     # The layer after the last broken gradient took a sound one and passed on NaN.

@@ -17,36 +17,54 @@ _PAIRS = np.arange(PICKS) // 2
 _GOLDEN = (_PAIRS * 40503) % 65536  # 65536ths of the width, by the golden ratio: even, with no period
 
 
-def _rows(height: Any) -> Any:
-    return height * (2 * _PAIRS + 1) // PICKS
-
-
-def _columns(width: Any) -> Any:
+def _places(height: Any, width: Any) -> Any:
     """Picks come in pairs of neighbouring units, which shows whether the units are all alike."""
-    return (width * _GOLDEN // 65536 + np.arange(PICKS) % 2) % width
+    rows = height * (2 * _PAIRS + 1) // PICKS
+    return rows * width + (width * _GOLDEN // 65536 + np.arange(PICKS) % 2) % width
 
 
 def summarize(x: Tensor, mask: Tensor | None = None) -> dict[str, Tensor]:
-    """The `total` of the unmasked elements, the `scatter` (sum of squared deviations) and `picks`.
+    """The `total` of the unmasked elements, their `scatter` (sum of squared deviations) and `picks`.
 
-    `count` is included unless the shape tells it. Two passes, because the one-pass formula cancels
-    when the variance is small beside the mean, which is just when it matters.
+    Their `count` is included unless the shape tells it.
     """
     backend = backends.load()
     matrix, keep = _rows_to_keep(x, mask)
-    size = ops.size(matrix) if None in matrix.shape else matrix.shape[0] * matrix.shape[1]
-    picks = backend.pick(matrix, _rows, _columns)
+    summary = {"picks": backend.pick(matrix, _places)}
     if keep is None:
-        count = size if isinstance(size, int) else ops.cast(size, matrix.dtype)
-        total = backend.total(matrix)
-        deviations = matrix - total / count
+        summary["total"], summary["scatter"] = backend.total_and_scatter(matrix)
+        return summary | ({"count": ops.cast(ops.size(matrix), "float32")} if None in tuple(x.shape) else {})
+    kept = ops.cast(keep, matrix.dtype)
+    count = backend.total(kept) * ops.cast(ops.shape(matrix)[1], matrix.dtype)
+    total = backend.total(ops.where(keep, matrix, 0))
+    scatter = backend.sum_of_squares(ops.where(keep, matrix - total / count, 0))
+    picks = ops.where(backend.pick(kept, _places) > 0, summary["picks"], np.nan)
+    return {"count": count, "total": total, "scatter": scatter, "picks": picks}
+
+
+def summarize_alike(tensors: list[Tensor], later: list[Tensor] | None, *, pick: bool) -> dict[str, Tensor]:
+    """`summarize` for each of `tensors`, which share a shape, and its squared `change` by `later`.
+
+    Most weights are so small that starting an operation on one costs more than finishing it.
+    """
+    backend, summary = backends.load(), {}
+    if len(tensors) == 1:
+        x = backend.as_matrix(tensors[0])
+        summary["total"], summary["scatter"] = backend.total_and_scatter(x)
     else:
-        count = backend.total(ops.cast(keep, matrix.dtype)) * ops.cast(ops.shape(matrix)[1], matrix.dtype)
-        total = backend.total(ops.where(keep, matrix, 0))
-        deviations = ops.where(keep, matrix - total / count, 0)
-        picks = ops.where(backend.pick(ops.cast(keep, "float32"), _rows, _columns) > 0, picks, np.nan)
-    summary = {"total": total, "scatter": backend.sum_of_squares(deviations), "picks": picks}
-    return summary if isinstance(count, int) else {**summary, "count": count}
+        shape = (len(tensors), -1, (1, *tensors[0].shape)[-1])
+        x = backend.reshape(backend.as_matrix(backend.stack(tensors)), shape)
+        summary["total"] = total = backend.total(x, (1, 2))
+        deviations = x - backend.reshape(total / (x.shape[1] * x.shape[2]), (-1, 1, 1))
+        summary["scatter"] = backend.total(deviations * deviations, (1, 2))
+    if pick:
+        summary["picks"] = backend.pick(x, _places)
+    if later and len(later) == 1:
+        summary["change"] = backend.squared_distance(tensors[0], later[0])
+    elif later:
+        change = backend.reshape(backend.as_matrix(backend.stack(later)), shape) - x
+        summary["change"] = backend.total(change * change, (1, 2))
+    return summary
 
 
 def summarize_activation(
@@ -66,11 +84,6 @@ def summarize_activation(
         outside = (matrix < low) | (matrix > high)
         summary["saturated"] = ops.sum(ops.cast(outside if keep is None else outside & keep, "float32"))
     return summary
-
-
-def squared_distance(a: Tensor, b: Tensor) -> Tensor:
-    backend = backends.load()
-    return backend.sum_of_squares(backend.as_matrix(a) - backend.as_matrix(b))
 
 
 def _rows_to_keep(x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:

@@ -1,6 +1,7 @@
 """The statistics of one step, on the host, unpacked from the vector that a `Recorder` made."""
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from keras_initkit.signal.behaviour import Behaviour
 from keras_initkit.signal.moments import PICKS
 
 Array = NDArray[Any]
-Cell = tuple[str, str, str]  # kind, name, field
+Block = tuple[str, tuple[str, ...]]  # a kind of tensor, and the names of some that were measured together
+Cell = tuple[Block, str]  # a field of a block
 
 _FIELDS = {
     "count": 0.0,  # what each field is where it was not measured
@@ -23,6 +25,7 @@ _FIELDS = {
     "saturated": np.nan,
     "change": np.nan,
 }
+_DEFAULTS = np.array([*_FIELDS.values(), *[np.nan] * PICKS], np.float32)
 
 
 class LayerInfo(NamedTuple):
@@ -42,15 +45,15 @@ class WeightInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """What a vector holds: its layout's index, one number for each of `cells`, then the picks."""
+    """What a vector holds: its layout's index, the `numbers`, then the `arrays`."""
 
     layers: tuple[LayerInfo, ...]  # in the order in which their outputs were made
     weights: tuple[WeightInfo, ...]
-    cells: tuple[Cell, ...]
-    picked: tuple[tuple[str, str], ...]
+    numbers: tuple[Cell, ...]  # one value for the whole block
+    arrays: tuple[Cell, ...]  # one value, or one run of picks, for each name in the block
 
     def __hash__(self) -> int:
-        return len(self.cells)  # Caches look a layout up at every sample, and hold only a few.
+        return len(self.numbers)  # Caches look a layout up at every sample, and hold only a few.
 
     @functools.cached_property
     def rows(self) -> dict[tuple[str, str], int]:
@@ -60,13 +63,17 @@ class Layout:
         return {key: row for row, key in enumerate([*keys, ("input", "")])}
 
     @functools.cached_property
-    def places(self) -> tuple[Array, Array, Array]:
-        """The field and the row of each cell, and the row of each run of picks."""
-        return (
-            np.array([list(_FIELDS).index(field) for _, _, field in self.cells]),
-            np.array([self.rows[kind, name] for kind, name, _ in self.cells]),
-            np.array([self.rows[key] for key in self.picked]),
-        )
+    def sources(self) -> tuple[Array, Array]:
+        """Where each field of each row, and each row's picks, lie in a vector followed by `_DEFAULTS`."""
+        fields = np.repeat(np.arange(-len(_DEFAULTS), -PICKS)[:, None], len(self.rows), axis=1)
+        picks = np.full(len(self.rows), -PICKS)
+        start = 1
+        for index, ((kind, names), field) in enumerate([*self.numbers, *self.arrays]):
+            width = 0 if index < len(self.numbers) else PICKS if field == "picks" else 1
+            target = picks if field == "picks" else fields[list(_FIELDS).index(field)]
+            target[[self.rows[kind, name] for name in names]] = start + width * np.arange(len(names))
+            start += width * len(names) or 1
+        return fields, picks[:, None] + np.arange(PICKS)
 
 
 class Layouts:
@@ -118,54 +125,50 @@ class Sample:
 def unpack(vectors: Array, layouts: Layouts, step: int | None) -> Sample:
     """The sample for the global batch, from one vector for each replica."""
     layout = layouts[int(vectors[0, 0])]
-    fields, rows, picked = layout.places
     layers, weights = len(layout.layers), len(layout.weights)
-    edges = np.cumsum([0, layers, layers, weights, weights, 1]).tolist()
+    edges = [0, *itertools.accumulate([layers, layers, weights, weights, 1])]
     activation, _, weight, weight_gradient, _ = groups = list(map(slice, edges, edges[1:]))
 
-    table = np.empty((len(vectors), len(_FIELDS), len(layout.rows)))
-    table[:] = np.array(list(_FIELDS.values()))[:, None]
-    table[:, fields, rows] = vectors[:, 1 : 1 + len(rows)]
-    picks = np.full((len(layout.rows), PICKS), np.nan, np.float32)
-    picks[picked] = vectors[0, 1 + len(rows) :].reshape(-1, PICKS)
-    if len(vectors) > 1:
-        _merge_replicas(table, picks, vectors[:, 1 + len(rows) :], picked, slice(edges[2], edges[4]))
-    count, total, scatter, scale, may_skip, dead, saturated, change = table[0]
+    padded = [np.concatenate([vector, _DEFAULTS]) for vector in vectors]
+    tables, picks = ([vector.take(places) for vector in padded] for places in layout.sources)
+    table, picks = _merge(tables, picks, mirrored=slice(edges[2], edges[4]))
+    count, total, scatter, scale, may_skip, dead, saturated, change = table
 
     mean, variance = total / count, scatter / count
+    finite = np.isfinite(mean)
     # Squares leave float32's range long before the values do. The picks then give an estimate.
-    for row in np.flatnonzero(((variance < 1e-30) | (variance == np.inf)) & np.isfinite(mean)):
+    for row in np.flatnonzero(((variance < 1e-30) | (variance == np.inf)) & finite):
         values = picks[row][~np.isnan(picks[row])]
         variance[row] = values.var(dtype=float) if values.size else variance[row]
+    skipped = False
     if (scale != 1).any():
         mean, variance, picks = mean / scale, variance / scale**2, picks / np.float32(scale[:, None])
-
-    # While a loss scale settles, it overflows healthy gradients. Below 1 it is no longer the cause.
-    overflowed = (may_skip > 0) & (scale > 1) & (count > 0) & ~np.isfinite(mean)
-    skipped = bool(overflowed[weight_gradient].any())
-    if skipped:
-        count = np.where(may_skip > 0, 0, count)
-    norm = scatter[weight] + total[weight] ** 2 / count[weight]
+        # While a loss scale settles, it overflows healthy gradients. Below 1 it is no longer the cause.
+        skipped = bool(((may_skip > 0) & (scale > 1) & ~finite)[weight_gradient].any())
+        count = np.where(skipped & (may_skip > 0), 0, count)
+    norm = scatter[weight] + total[weight] * mean[weight]
     return Sample(
         step,
         layout,
         *(Moments(count[rows], mean[rows], variance[rows], picks[rows]) for rows in groups),  # type: ignore[arg-type]
-        dead_fraction=np.where(np.isfinite(mean[activation]), dead[activation], np.nan),
+        dead_fraction=np.where(finite[activation], dead[activation], np.nan),
         saturated_fraction=saturated[activation] / count[activation],
         update_ratio=np.where(norm > 0, np.sqrt(change[weight] / norm), np.nan),
         skipped=skipped,
     )
 
 
-def _merge_replicas(table: Array, picks: Array, all_picks: Array, picked: Array, mirrored: slice) -> None:
-    """Fold every replica's statistics into the first's (Chan et al. 1979), but for `mirrored` rows."""
-    first, first_picks = table[0].copy(), picks[mirrored].copy()
-    count, total, scatter, *_, saturated, _ = table.transpose(1, 0, 2)
+def _merge(tables: list[Array], picks: list[Array], mirrored: slice) -> tuple[Array, Array]:
+    """Pool the replicas' statistics (Chan et al. 1979), but for the `mirrored` rows, which they share."""
+    table = tables[0].astype(float)
+    if len(tables) == 1:
+        return table, picks[0]
+    count, total, scatter, *_, saturated, _ = np.stack(tables, axis=1, dtype=float)
     between = count * (total / count - total.sum(0) / count.sum(0)) ** 2
-    scatter[0] = np.where(count > 0, scatter + between, 0).sum(0)
-    for field in (count, total, saturated):
-        field[0] = field.sum(0)
-    for replica, values in enumerate(all_picks):
-        share = slice(replica, None, len(all_picks))
-        picks[picked, share] = values.reshape(-1, PICKS)[:, share]
-    table[0, :, mirrored], picks[mirrored] = first[:, mirrored], first_picks
+    pooled = {"count": count, "total": total, "saturated": saturated}
+    for field, values in (pooled | {"scatter": np.where(count > 0, scatter + between, 0)}).items():
+        table[list(_FIELDS).index(field)] = values.sum(0)
+    pairs = np.arange(PICKS) // 2
+    mixed = np.stack(picks, axis=1)[:, pairs % len(picks), np.arange(PICKS)]
+    table[:, mirrored], mixed[mirrored] = tables[0][:, mirrored], picks[0][mirrored]
+    return table, mixed

@@ -21,12 +21,21 @@ class Listener(Protocol):
     def on_output(self, operation: Any, inputs: Any, outputs: Any) -> Any:
         """Returns the outputs that the model goes on with."""
 
+    def on_scale_loss(self) -> None: ...
+
     def on_update(self, optimizer: Any, gradients: list[Any], variables: list[Any]) -> None: ...
 
 
 class _Thread(threading.local):
     listener: Listener | None = None
 
+
+# Those that define an update of their own. A user's subclass reaches one of them through super().
+_OPTIMIZERS = {
+    *keras.optimizers.Optimizer.__mro__,
+    keras.optimizers.LossScaleOptimizer,
+    keras.optimizers.MultiOptimizer,
+}
 
 _thread = _Thread()
 _lock = threading.Lock()
@@ -80,20 +89,24 @@ def _install() -> None:
     _hook(keras.Operation, "__call__", _call_operation)
     _hook(*_keras_private.BUILD_ON_FIRST_CALL, _build)
     _hook(*_keras_private.REMAT, _remat)
-    classes = set(keras.optimizers.Optimizer.__mro__)
-    pending = [keras.optimizers.Optimizer]
-    while pending:
-        classes.add(pending[-1])
-        pending += pending.pop().__subclasses__()
-    for owner in classes:
-        for name, hook in (("apply", _apply), ("stateless_apply", _stateless_apply)):
+    for owner in _OPTIMIZERS:
+        for name, hook in (
+            ("scale_loss", _scale_loss),
+            ("apply", _apply),
+            ("stateless_apply", _stateless_apply),
+        ):
             if name in vars(owner):
                 _hook(owner, name, hook)
 
 
 def _hook(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     original = getattr(owner, name)
+    setattr(owner, name, _dispatcher(original, hook))
+    _hooks.callback(setattr, owner, name, original)
 
+
+@functools.lru_cache(maxsize=32)
+def _dispatcher(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def dispatch(*args: Any, **kwargs: Any) -> Any:
         if _thread.listener is None:
@@ -102,8 +115,7 @@ def _hook(owner: Any, name: str, hook: Callable[..., Any]) -> None:
 
     # TensorFlow's AutoGraph leaves Keras' code alone. This mark gets the same for the hook.
     dispatch.autograph_info__ = None  # type: ignore[attr-defined]
-    setattr(owner, name, dispatch)
-    _hooks.callback(setattr, owner, name, original)
+    return dispatch
 
 
 def _call(listener: Listener, original: Any, operation: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -134,12 +146,17 @@ def _remat(listener: Listener, original: Any, function: Any) -> Any:
     return original(unheard)
 
 
+def _scale_loss(listener: Listener, original: Any, optimizer: Any, loss: Any) -> Any:
+    listener.on_scale_loss()
+    return original(optimizer, loss)
+
+
 def _apply(
     listener: Listener, original: Any, optimizer: Any, grads: Any, trainable_variables: Any = None
 ) -> Any:
     variables = None if trainable_variables is None else list(trainable_variables)
-    listener.on_update(optimizer, grads, variables or _keras_private.optimized_variables(optimizer))
     with _switch_to(None):  # An optimizer may wrap others.
+        listener.on_update(optimizer, grads, variables or _keras_private.optimized_variables(optimizer))
         return original(optimizer, grads, variables)
 
 
@@ -151,7 +168,7 @@ def _stateless_apply(
     grads: Any,
     trainable_variables: Any,
 ) -> Any:
-    with keras.StatelessScope(list(zip(optimizer.variables, optimizer_variables, strict=False))):
-        listener.on_update(optimizer, grads, _keras_private.optimized_variables(optimizer))
     with _switch_to(None):
+        with keras.StatelessScope(list(zip(optimizer.variables, optimizer_variables, strict=False))):
+            listener.on_update(optimizer, grads, _keras_private.optimized_variables(optimizer))
         return original(optimizer, optimizer_variables, grads, trainable_variables)

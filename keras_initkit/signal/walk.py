@@ -81,6 +81,15 @@ def has_kernel(operation: Any) -> bool:
     return any(map(is_kernel, operation.weights if looped else _keras_private.own_weights(operation)))
 
 
+def learns_before_its_sublayers(operation: Any) -> bool:
+    """Whether `operation` has a trainable weight of its own that it may feed to its sublayers."""
+    return (
+        isinstance(operation, keras.layers.Layer)
+        and any(weight.trainable for weight in _keras_private.own_weights(operation))
+        and bool(_keras_private.sublayers(operation))
+    )
+
+
 def selector(layers: Any) -> Selector | None:
     """The test that a `layers=` argument stands for."""
     if layers is None:

@@ -1,8 +1,7 @@
 """Runs the batches of one execution, the sampled ones through a second, tapped training step."""
 
 import abc
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from keras_initkit.signal import backends
@@ -44,7 +43,9 @@ class Steps(abc.ABC):
         """The chief's `number`, in every process."""
         return number
 
-    def _sample_or(self, clock: Clock, tapped: Callable[..., Any], plain: Callable[..., Any], *args: Any) -> Any:
+    def _sample_or(
+        self, clock: Clock, tapped: Callable[..., Any], plain: Callable[..., Any], *args: Any
+    ) -> Any:
         """Run one batch through `tapped`, which returns `(result, vectors)`, or failing that `plain`."""
         try:
             result, vectors = tapped(*args)
@@ -58,14 +59,6 @@ class Steps(abc.ABC):
         vector = recorder.pack(self.layouts)
         self.error = self.error or recorder.error
         return vector
-
-    @staticmethod
-    @contextlib.contextmanager
-    def _without_side_effects() -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            raise Untraceable from error
 
 
 def steps_for(model: Any, select: Selector | None) -> Steps:

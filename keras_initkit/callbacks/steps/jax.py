@@ -9,7 +9,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from keras_initkit._keras_private import PartialBatchList
-from keras_initkit.callbacks.steps import Clock, Steps
+from keras_initkit.callbacks.steps import Clock, Steps, Untraceable
 from keras_initkit.signal.recorder import Recorder
 
 
@@ -48,12 +48,19 @@ class BackendSteps(Steps):
         return number if jax.process_count() == 1 else int(multihost_utils.broadcast_one_to_all(number))
 
     def _plain_step(self, state: Any, batch: Any) -> Any:
-        return self.plain(state, iter([batch if self.model.steps_per_execution == 1 else PartialBatchList([batch])]))
+        return self.plain(
+            state, iter([batch if self.model.steps_per_execution == 1 else PartialBatchList([batch])])
+        )
 
     def _tapped(self, state: Any, batch: Any) -> tuple[Any, Any]:
         if self._compiled is None:
             self._compiled = self._compile(state)
-        logs, state, vector = self._compiled(state, batch)
+        try:
+            logs, state, vector = self._compiled(state, batch)
+        except Exception as error:
+            if any(array.is_deleted() for array in jax.tree.leaves(state)):
+                raise
+            raise Untraceable from error
         return (logs, state), None if vector is None else np.asarray(vector)[None]
 
     def _compile(self, state: Any) -> Callable[..., Any]:
@@ -70,13 +77,12 @@ class BackendSteps(Steps):
             variables = [*self.model.trainable_variables, *self.model.non_trainable_variables]
             return keras.StatelessScope(list(zip(variables, [*state[0], *state[1]], strict=True)))
 
-        with self._without_side_effects():
-            with holding(state):
-                recorder = Recorder(self.model, self.select)
-            with recorder.listening():
-                logs, state = self.model.train_step(state, batch)
-            with holding(state):
-                return logs, state, self._pack(recorder)
+        with holding(state):
+            recorder = Recorder(self.model, self.select)
+        with recorder.listening():
+            logs, state = self.model.train_step(state, batch)
+        with holding(state):
+            return logs, state, self._pack(recorder)
 
 
 @jax.jit

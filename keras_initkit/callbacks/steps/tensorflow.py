@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_initkit.callbacks.steps import Clock, Steps
+from keras_initkit.callbacks.steps import Clock, Steps, Untraceable
 from keras_initkit.signal import taps
 from keras_initkit.signal.recorder import Recorder
 from keras_initkit.signal.walk import Selector, walk
@@ -21,7 +21,9 @@ class BackendSteps(Steps):
     def __init__(self, model: Any, select: Selector | None) -> None:
         super().__init__(model, select)
         self._tapped_step = self._compile(self._on_replicas(self._step), model.jit_compile)
-        self._plain_step = self._compile(self._on_replicas(lambda batch: (model.train_step(batch), None)), model.jit_compile)
+        self._plain_step = self._compile(
+            self._on_replicas(lambda batch: (model.train_step(batch), None)), model.jit_compile
+        )
         self._loop = self._compile(self._run_up_to, jit_compile=False)
 
     def execute(self, clock: Clock, *args: Any) -> Any:
@@ -49,14 +51,17 @@ class BackendSteps(Steps):
         return logs, None if vectors is None else np.asarray(vectors)
 
     def _step(self, batch: Any) -> tuple[Any, Any]:
-        with contextlib.ExitStack() as stack:
-            if not tf.executing_eagerly():
-                stack.enter_context(self._without_side_effects())
-            self._inline_user_functions(stack)
-            recorder = Recorder(self.model, self.select)
-            with recorder.listening():
+        try:
+            with contextlib.ExitStack() as stack:
+                self._inline_user_functions(stack)
+                recorder = Recorder(self.model, self.select)
+                stack.enter_context(recorder.listening())
                 logs = self.model.train_step(batch)
-            return logs, self._pack(recorder)
+        except Exception as error:
+            if tf.executing_eagerly():
+                raise
+            raise Untraceable from error
+        return logs, self._pack(recorder)
 
     def _inline_user_functions(self, stack: contextlib.ExitStack) -> None:
         """A method under its own `@tf.function` would hide its layers in a cached graph."""
@@ -72,7 +77,9 @@ class BackendSteps(Steps):
             batch = iterator.get_next_as_optional()
 
             def run() -> tuple[Any, Any]:
-                return count + 1, self._plain_step(keras.tree.map_structure(_none_if_optional, batch.get_value()))[0]
+                return count + 1, self._plain_step(
+                    keras.tree.map_structure(_none_if_optional, batch.get_value())
+                )[0]
 
             return *tf.cond(batch.has_value(), run, lambda: (count, logs)), batch.has_value()
 

@@ -22,6 +22,9 @@ class Backend(Protocol):
     def detach(self, x: Any, trace: object) -> Tensor | None:
         """The dense value of `x`, cut from autodiff, or None if it can't be carried out to `trace`."""
 
+    def shaped_like(self, gradient: Tensor, variable: Any) -> Tensor:
+        """`gradient`, with its static shape known."""
+
     def snapshot(self, variable: Any) -> Tensor:
         """The value of `variable` now, which later assignments don't change."""
 
@@ -37,9 +40,22 @@ class Backend(Protocol):
     def as_matrix(self, x: Tensor) -> Tensor:
         """`x` with all axes but the last flattened into rows, in float32 or wider."""
 
-    def total(self, x: Tensor) -> Tensor: ...
+    def stack(self, tensors: Sequence[Tensor]) -> Tensor: ...
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor: ...
+
+    def total(self, x: Tensor, axis: int | tuple[int, ...] | None = None) -> Tensor: ...
 
     def sum_of_squares(self, x: Tensor) -> Tensor: ...
+
+    def total_and_scatter(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The sum of the elements, and that of their squared deviations from the mean.
+
+        It must hold when the variance is tiny beside the mean, where `E[x^2] - E[x]^2` cancels.
+        """
+
+    def squared_distance(self, snapshot: Tensor, x: Tensor) -> Tensor:
+        """It may overwrite `snapshot`."""
 
     def peaks(self, x: Tensor) -> Tensor:
         """The largest element in each column of matrix `x`."""
@@ -47,11 +63,11 @@ class Backend(Protocol):
     def fraction_not_positive(self, peaks: Tensor) -> Tensor:
         """The share of `peaks` that are positive on no replica."""
 
-    def pick(self, x: Tensor, rows: Any, columns: Any) -> Tensor:
-        """The elements of matrix `x` at `rows(height)` and `columns(width)`."""
+    def pick(self, x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
+        """The elements of each matrix in `x` at the flat indices `places(height, width)`."""
 
-    def pack(self, numbers: Sequence[float], scalars: Sequence[Tensor], vectors: Sequence[Tensor]) -> Tensor:
-        """All the arguments, end to end, in one float32 vector."""
+    def pack(self, numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[Tensor]) -> Tensor:
+        """All the arguments, flattened and end to end, in one float32 vector."""
 
     def sum_over_replicas(self, x: Tensor) -> Tensor: ...
 

@@ -28,6 +28,10 @@ def detach(x: Any, trace: object) -> Tensor | None:
     return x if isinstance(x, jax.Array) else None
 
 
+def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
+    return gradient
+
+
 def snapshot(variable: Any) -> Tensor:
     return variable.value
 
@@ -58,11 +62,20 @@ def as_matrix(x: Tensor) -> Tensor:
     return jnp.atleast_1d(x).reshape(-1, *x.shape[-1:] or (1,)).astype(jnp.promote_types(x.dtype, "float32"))
 
 
-total = jnp.sum
+stack, reshape, total = jnp.stack, jnp.reshape, jnp.sum
 
 
 def sum_of_squares(x: Tensor) -> Tensor:
     return jnp.sum(x * x)
+
+
+def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
+    return x.sum(), sum_of_squares(x - x.sum() / x.size)
+
+
+@jax.jit
+def squared_distance(snapshot: Tensor, x: Tensor) -> Tensor:
+    return sum_of_squares(as_matrix(x) - as_matrix(snapshot))
 
 
 def peaks(x: Tensor) -> Tensor:
@@ -74,14 +87,15 @@ def fraction_not_positive(peaks: Tensor) -> Tensor:
     return jnp.mean(peaks <= 0)
 
 
-def pick(x: Tensor, rows: Any, columns: Any) -> Tensor:
-    places = np.stack([rows(x.shape[0]), columns(x.shape[1])], axis=1).astype("int32")
-    axes = jax.lax.GatherDimensionNumbers((), (0, 1), (0, 1))
-    return jax.lax.gather(x, places, axes, (1, 1), mode="promise_in_bounds")
+def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
+    rows, columns = np.divmod(places(*x.shape[-2:]), x.shape[-1])  # Flattening would gather a sharded x.
+    return x.at[..., rows, columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def pack(numbers: Sequence[float], scalars: Sequence[Tensor], vectors: Sequence[Tensor]) -> Tensor:
-    return jnp.concatenate([np.float32(numbers), jnp.array(scalars), *vectors], dtype="float32")
+def pack(numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[Tensor]) -> Tensor:
+    return jnp.concatenate(
+        [np.float32(numbers), jnp.array(scalars), *map(jnp.ravel, arrays)], dtype="float32"
+    )
 
 
 def sum_over_replicas(x: Tensor) -> Tensor:

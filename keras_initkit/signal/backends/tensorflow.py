@@ -28,6 +28,10 @@ def detach(x: Any, trace: object) -> Tensor | None:
     return None if x.shape.rank is None else x
 
 
+def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
+    return tf.ensure_shape(gradient, variable.shape)
+
+
 def snapshot(variable: Any) -> Tensor:
     return tf.convert_to_tensor(variable)  # Assignments copy on write.
 
@@ -64,11 +68,20 @@ def as_matrix(x: Tensor) -> Tensor:
     return tf.cast(tf.reshape(x, [-1, width]), x.dtype if x.dtype.size >= 4 else tf.float32)
 
 
-total = tf.reduce_sum
+stack, reshape, total = tf.stack, tf.reshape, tf.reduce_sum
 
 
 def sum_of_squares(x: Tensor) -> Tensor:
     return 2 * tf.nn.l2_loss(x)  # one pass, with no temporary
+
+
+def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
+    summed = total(x)
+    return summed, sum_of_squares(x - summed / tf.cast(tf.size(x, tf.int64), x.dtype))
+
+
+def squared_distance(snapshot: Tensor, x: Tensor) -> Tensor:
+    return sum_of_squares(as_matrix(x) - as_matrix(snapshot))
 
 
 def peaks(x: Tensor) -> Tensor:
@@ -79,22 +92,20 @@ def fraction_not_positive(peaks: Tensor) -> Tensor:
     return tf.reduce_mean(tf.cast(sum_over_replicas(tf.nn.relu(peaks)) <= 0, tf.float32))
 
 
-def pick(x: Tensor, rows: Any, columns: Any) -> Tensor:
+def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
+    flat = tf.reshape(x, [*x.shape[:-2], -1])
     if x.shape.num_elements():
-        return tf.gather(tf.reshape(x, [-1]), rows(x.shape[0]) * x.shape[1] + columns(x.shape[1]))
-    height, width = tf.unstack(tf.shape(x, tf.int64))
-    places = rows(height) * width + columns(width)
+        return tf.gather(flat, places(*x.shape[-2:]), axis=-1)
+    indices = places(*tf.unstack(tf.shape(x, tf.int64)))
+    nothing = tf.fill(indices.shape, tf.constant(float("nan"), x.dtype))
     # A replica's share of the last batch can be empty.
-    return tf.cond(
-        height > 0,
-        lambda: tf.gather(tf.reshape(x, [-1]), places),
-        lambda: tf.fill(places.shape, tf.constant(float("nan"), x.dtype)),
-    )
+    return tf.cond(tf.size(x, tf.int64) > 0, lambda: tf.gather(flat, indices), lambda: nothing)
 
 
-def pack(numbers: Sequence[float], scalars: Sequence[Tensor], vectors: Sequence[Tensor]) -> Tensor:
-    scalars, vectors = ([tf.cast(x, tf.float32) for x in group] for group in (scalars, vectors))
-    return tf.concat([tf.constant(numbers, tf.float32), tf.stack(scalars), *vectors], axis=0)
+def pack(numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[Tensor]) -> Tensor:
+    stacked = tf.stack([tf.cast(x, tf.float32) for x in scalars])
+    flat = [tf.cast(x if x.shape.rank == 1 else tf.reshape(x, [-1]), tf.float32) for x in arrays]
+    return tf.concat([tf.constant(numbers, tf.float32), stacked, *flat], axis=0)
 
 
 def sum_over_replicas(x: Tensor) -> Tensor:

@@ -23,6 +23,10 @@ def detach(x: Any, trace: object) -> Tensor | None:
     return x.detach().to_dense() if x.is_sparse else x.detach()
 
 
+def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
+    return gradient
+
+
 def snapshot(variable: Any) -> Tensor:
     return variable.value.detach().clone()
 
@@ -52,7 +56,7 @@ def as_matrix(x: Tensor) -> Tensor:
     return x.float() if x.element_size() < 4 else x
 
 
-total = torch.sum
+stack, reshape, total = torch.stack, torch.reshape, torch.sum
 
 
 def sum_of_squares(x: Tensor) -> Tensor:
@@ -60,26 +64,52 @@ def sum_of_squares(x: Tensor) -> Tensor:
     return torch.dot(x, x)
 
 
+def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
+    if not x.is_cpu:
+        variance, mean = torch.var_mean(x, correction=0)
+        return mean * x.numel(), variance * x.numel()
+    # On a CPU var_mean is ten times slower than two sums, and looking at a result costs nothing.
+    summed, squares = x.sum().item(), sum_of_squares(x).item()
+    mean = summed / x.numel()
+    scatter = squares - summed * mean
+    return summed, scatter if scatter >= squares / 4 else sum_of_squares(x - mean).item()
+
+
+def squared_distance(snapshot: Tensor, x: Tensor) -> Tensor:
+    return sum_of_squares(snapshot.sub_(x) if x.element_size() >= 4 else snapshot.float() - x)
+
+
 def peaks(x: Tensor) -> Tensor:
+    height, width = x.shape
+    if width < 256 and height >= 1024 and height % 32 == 0:  # Narrow rows defeat vectorization.
+        x = x.reshape(-1, 32 * width).amax(0).view(32, width)
     return x.amax(0)
 
 
 def fraction_not_positive(peaks: Tensor) -> Tensor:
-    return (peaks <= 0).float().mean()
+    return (peaks <= 0).sum() / len(peaks)
 
 
-def pick(x: Tensor, rows: Any, columns: Any) -> Tensor:
-    return x.take(_places(rows, columns, x.shape, x.device))
+def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
+    indices = _on_device(places, *x.shape[-2:], x.device)
+    return (
+        x.reshape(-1).index_select(0, indices)
+        if x.ndim == 2
+        else x.flatten(1).gather(1, indices.expand(len(x), -1))
+    )
 
 
 @functools.lru_cache(maxsize=1024)
-def _places(rows: Any, columns: Any, shape: tuple[int, int], device: Any) -> Tensor:
-    return torch.as_tensor(rows(shape[0]) * shape[1] + columns(shape[1]), device=device)
+def _on_device(places: Callable[[Any, Any], Any], height: int, width: int, device: Any) -> Tensor:
+    return torch.as_tensor(places(height, width), device=device)
 
 
-def pack(numbers: Sequence[float], scalars: Sequence[Tensor], vectors: Sequence[Tensor]) -> Tensor:
-    stacked = torch.stack(list(scalars))
-    return torch.cat([stacked.new_tensor(numbers), stacked, *vectors]).float()
+def pack(numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[Tensor]) -> Tensor:
+    stacked = [torch.stack(list(scalars))] if scalars else []
+    flat = [x if x.ndim == 1 else x.view(-1) for x in arrays]
+    return torch.cat(
+        [torch.tensor(numbers, dtype=torch.float32, device=flat[0].device), *stacked, *flat]
+    ).float()
 
 
 def sum_over_replicas(x: Tensor) -> Tensor:
