@@ -1,3 +1,8 @@
+import os
+
+# Workers that each spin up a thread for every core slow one another down many times over.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import keras
 import pytest
 from hypothesis import HealthCheck, settings

@@ -63,7 +63,7 @@ def mlp(optimizer=None, seed=0, **compile_options):
     layers = [
         keras.layers.Dense(8, "relu", bias_initializer="random_normal", name="first"),
         keras.layers.Dense(
-            8, "tanh", kernel_initializer=keras.initializers.RandomNormal(0, 1.5), name="second"
+            8, "tanh", kernel_initializer=keras.initializers.RandomNormal(0, 0.9), name="second"
         ),
         keras.layers.Dense(3, name="logits"),
     ]

@@ -20,6 +20,7 @@ FORMAT = 1  # of the notes, and of the tags that a report is read back from
 NOTES = "keras_initkit"  # TensorBoard has no plugin of this name, so it passes over our notes.
 OVERVIEW = "Depth/variance"  # The capital puts it first in the Time Series tab.
 _BAND = 10  # layers on one chart
+_LONGEST_QUERY = 15_000  # A chart's patterns travel in one URL.
 
 
 def file_version() -> bytes:
@@ -52,10 +53,8 @@ def _blank_event(scalar_tags: tuple[str, ...], histogram_tags: tuple[str, ...]) 
 
 
 def finding(found: Finding) -> bytes:
-    markdown = (
-        f"**{found.kind.replace('_', ' ').capitalize()}** ({_code(found.kind)}) from {_code(found.layer)}\n\n"
-        f"{_escape(found.message.removesuffix(found.fix))}\n\n{_code(found.fix)}"
-    )
+    prose = _escape(found.message.removesuffix(found.fix))
+    markdown = f"{_code(found.kind)} at {_code(found.layer)}\n\n{prose}\n\n{_code(found.fix)}"
     return _string(found.step or 0, f"findings/{found.kind}", "text", markdown.encode())
 
 
@@ -69,7 +68,7 @@ def overview(step: int, png: bytes, width: int, height: int) -> bytes:
 
 def charts(step: int, layers: list[str]) -> bytes:
     """The Custom Scalars tab: all layers on one chart, then in bands few enough to tell apart."""
-    groups = {"All layers": layers}
+    groups = {"All layers": layers} if layers else {}
     if len(layers) > _BAND:
         for start in range(0, len(layers), _BAND):
             band = layers[start : start + _BAND]
@@ -78,8 +77,10 @@ def charts(step: int, layers: list[str]) -> bytes:
     for title, names in groups.items():
         category = layout.category.add(title=title, closed=names is not layers)
         for field in ("activation_variance", "gradient_variance"):
-            chart = category.chart.add(title=field.replace("_", " ").capitalize())
-            chart.multiline.tag.extend(f"^{field}/{re.escape(name)}$" for name in names)
+            # TensorBoard merges the runs' layouts, and keeps one chart of each title.
+            chart = category.chart.add(title=f"{field}: {names[0]} to {names[-1]}")
+            tags = [f"^{field}/{re.escape(name)}$" for name in names]
+            chart.multiline.tag.extend(tags if sum(map(len, tags)) < _LONGEST_QUERY else [f"^{field}/"])
     return _string(step, "custom_scalars__config__", "custom_scalars", layout.SerializeToString())
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +14,13 @@ from keras_initkit.signal.walk import walk
 
 def first_batch(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
     """Arrays whole, or the first batch of a dataset, as `(x, y, sample_weight)`."""
-    # An explicit `steps_per_epoch=1` makes Keras take arrays as one batch.
     sizes = [leaf.shape[:1] for leaf in keras.tree.flatten(x) if hasattr(leaf, "shape")]
     if any(tuple(size) in ((), (0,)) for size in sizes):
         raise ValueError("`x` holds no examples. Pass a batch, with the examples along its first axis.")
-    adapter = _keras_private.get_data_adapter(x, y, sample_weight, steps_per_epoch=1)
+    try:  # With one step to an epoch, Keras takes arrays as one batch.
+        adapter = _keras_private.get_data_adapter(x, y, sample_weight, steps_per_epoch=1)
+    except ValueError as error:
+        raise ValueError(textwrap.shorten(str(error), 200)) from error
     batch = next(iter(adapter.get_numpy_iterator()), None)
     if batch is None:
         raise ValueError("`x` yields no batch. Pass a dataset that is not empty or used up.")

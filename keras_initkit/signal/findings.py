@@ -88,6 +88,9 @@ def _exploding_activations(sample: Sample, depth: Depth) -> Symptom | None:
     row = start + _onset(growth, crossing)
     peak = start + np.nanargmax(growth)
     evidence = _course("The variance rises", sample, sample.activations.variance, reference, row, peak)
+    sums = sum(layer.type == "Add" for layer in sample.layout.layers[row : peak + 1])
+    if sums and growth[peak - start] ** (1 / sums) < ONSET:  # no faster than sound branches make it
+        return Symptom(row, evidence, *remedies.FOR_A_RESIDUAL_STREAM)
     return Symptom(row, evidence, *remedies.for_growing(sample.layout, row))
 
 

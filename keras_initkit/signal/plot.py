@@ -1,4 +1,4 @@
-"""A report against depth, as a figure. Nothing here touches pyplot's global state unasked."""
+"""A report against depth, as a figure. It does without pyplot and its global state."""
 
 import io
 from typing import Any
@@ -13,7 +13,6 @@ from keras_initkit.signal.report import LayerStats, Report, printable
 
 _SICK, _HEALTHY = "#c62828", "#2e7d32"
 _COLOURS = {"activation": "#1565c0", "gradient": "#ef6c00"}
-_MOST_LABELS = 12
 _LEAST_DECADES = 8  # so that a level curve looks level
 
 
@@ -31,16 +30,16 @@ def full_figure(report: Report) -> Figure:
     _draw_variances(top, report)
     for axes, signal in zip(others, _COLOURS, strict=True):
         _draw_histograms(axes, _measured(report), signal)
-    _label_layers(others[-1], report)
+    _label_layers(others[-1], report, most=40, length=30)
     return figure
 
 
 def overview_png(report: Report) -> tuple[bytes, int, int]:
     """Variance against depth, small enough for a TensorBoard card, with its width and height."""
-    figure = Figure(figsize=(5.6, 4.2), dpi=110)
-    axes = figure.add_axes((0.13, 0.24, 0.84, 0.62))
+    figure = Figure(figsize=(4.4, 2.5), dpi=170)  # twice the size that the card shows
+    axes = figure.add_axes((0.16, 0.27, 0.81, 0.61))
     _draw_variances(axes, report)
-    _label_layers(axes, report)
+    _label_layers(axes, report, most=9, length=12)
     canvas, out = FigureCanvasAgg(figure), io.BytesIO()
     canvas.print_png(out)  # type: ignore[no-untyped-call]
     return out.getvalue(), *canvas.get_width_height()
@@ -60,22 +59,20 @@ def _draw_variances(axes: Axes, report: Report) -> None:
     low, high = axes.get_ylim()
     margin = max(0, _LEAST_DECADES - (high - low)) / 2
     axes.set_ylim(low - margin, high + margin)
-    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.yaxis.set_major_formatter(lambda decade, _: f"1e{decade:.0f}" if decade else "1")
     axes.set_ylabel("variance")
     axes.grid(axis="y", alpha=0.3)
-    axes.legend(frameon=False)
 
     title, colour = "No findings", _HEALTHY
     if report.findings:
         cause = report.findings[0]
-        title, colour = f"{cause.kind.replace('_', ' ').capitalize()} from {_short(cause.layer)}", _SICK
+        title, colour = f"{cause.kind.replace('_', ' ').capitalize()} from {_short(cause.layer, 16)}", _SICK
         if cause.layer in (names := [layer.name for layer in layers]):
-            axes.axvline(names.index(cause.layer), color=_SICK, linestyle="--")
-    since = report.findings[0].step if report.findings else report.step
-    when = "" if report.step is None else f"\nstep {report.step}"
-    when += "" if since == report.step else f", first seen at step {since}"
-    axes.set_title(title + when, color=colour, weight="bold", y=1, parse_math=False)
+            label = None if cause.step in (None, report.step) else f"seen at step {cause.step}"
+            axes.axvline(names.index(cause.layer), color=_SICK, linestyle="--", label=label)
+    axes.legend(frameon=False, fontsize=8, labelspacing=0.2)
+    axes.set_title(title, color=colour, weight="bold", size=10.5, y=1, parse_math=False)
 
 
 def _draw_histograms(axes: Axes, layers: list[LayerStats], signal: str) -> None:
@@ -88,13 +85,13 @@ def _draw_histograms(axes: Axes, layers: list[LayerStats], signal: str) -> None:
     axes.set_ylabel(f"{signal}s")
 
 
-def _label_layers(axes: Axes, report: Report) -> None:
+def _label_layers(axes: Axes, report: Report, *, most: int, length: int) -> None:
     names = [layer.name for layer in _measured(report)]
-    depths = range(0, len(names), 1 + (len(names) - 1) // _MOST_LABELS or 1)
-    labels = [_short(names[depth], 18) for depth in depths]
-    axes.set_xticks(depths, labels, rotation=45, ha="right", rotation_mode="anchor", size=9, parse_math=False)
+    depths = range(0, len(names), 1 + (len(names) - 1) // most or 1)
+    labels = [_short(names[depth], length) for depth in depths]
+    axes.set_xticks(depths, labels, rotation=35, ha="right", rotation_mode="anchor", size=9, parse_math=False)
 
 
-def _short(name: str, limit: int = 26) -> str:
+def _short(name: str, limit: int) -> str:
     name = printable(name)
     return name if len(name) <= limit else "…" + name[1 - limit :]

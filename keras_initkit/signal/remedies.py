@@ -3,6 +3,7 @@
 from keras_initkit.signal.sample import Layout
 
 _NORMALIZE = "x = keras.layers.LayerNormalization()(x)"
+FOR_A_RESIDUAL_STREAM = ("each residual branch adds its variance to the stream", _NORMALIZE)
 
 
 def initializer_for(layout: Layout, row: int) -> str:
@@ -28,7 +29,7 @@ def for_shrinking(layout: Layout, row: int) -> tuple[str, str]:
 
 def for_growing(layout: Layout, row: int) -> tuple[str, str]:
     if layout.layers[row].type == "Add":
-        return "each residual branch adds its variance to the stream", _NORMALIZE
+        return FOR_A_RESIDUAL_STREAM
     if _is_plain(layout, row):
         return "the weights are too large for the layers' width", initializer_for(layout, row)
     return "this layer scales its input up", _NORMALIZE

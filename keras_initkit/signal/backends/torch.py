@@ -124,4 +124,5 @@ def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> T
             return [None] * len(values)
         return torch.autograd.grad(value, values, allow_unused=True)
 
-    return run([variable.value.detach() for variable in variables], data, grad)
+    with torch.random.fork_rng():  # Unseeded dropout draws from torch's own generator.
+        return run([variable.value.detach() for variable in variables], data, grad)
