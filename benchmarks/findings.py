@@ -7,12 +7,12 @@ healthy model is one that reaches 80% on scikit-learn's digits. It must get no f
 `diagnose`, with or without labels, nor from the monitor at any time in its training.
 """
 
+import random
 import sys
 import tempfile
 from typing import Any
 
 import keras
-import numpy as np
 import patients
 from sklearn.datasets import load_digits
 
@@ -59,7 +59,7 @@ def train(patient: patients.Patient, x: Any, y: Any) -> tuple[float, list[initki
 
 def main(seed: int) -> None:
     keras.utils.set_random_seed(seed)
-    rng, (x, y) = np.random.default_rng(seed), digits()
+    rng, (x, y) = random.Random(seed), digits()
     caught, accused = [], []
     for patient in patients.sick(rng):
         caught.append(is_caught(patient, x, y))
@@ -69,9 +69,8 @@ def main(seed: int) -> None:
         verdict = "not counted" if accuracy < LEARNED else "FALSE ALARM" if findings else "healthy"
         accused += [bool(findings)] * (accuracy >= LEARNED)
         print(f"{verdict:12}{patient.name}, {accuracy:.0%}", *findings, sep="\n    ", flush=True)
-    print(
-        f"Caught {sum(caught)} of {len(caught)} sick. False alarms on {sum(accused)} of {len(accused)} healthy."
-    )
+    print(f"Caught {sum(caught)} of {len(caught)} sick models.")
+    print(f"False alarms on {sum(accused)} of {len(accused)} healthy ones.")
 
 
 if __name__ == "__main__":

@@ -62,18 +62,23 @@ def stock_callback(model: Any, log_dir: str) -> float:
     return median_seconds(lambda: callback.on_epoch_end(0, {}), repeats=3)
 
 
+def sample_cost(model: Any, x: Any, y: Any, log_dir: str) -> tuple[float, float, float, float]:
+    """Seconds for a step, steps for a sample, and seconds for the first step and the first sample."""
+    first, *warm = time_steps(model, x, y, 4)
+    steps = 4 * int(np.clip(SECONDS / min(warm) / 4, 7, 200))
+    monitor = initkit.callbacks.VarianceMonitor(log_dir, every=4, verbose=False)
+    (first_sample, *_), *rounds = np.reshape(time_steps(model, x, y, steps, monitor), (-1, 4))
+    # Whatever a sample leaves behind, such as cold caches, is charged to it with the next step.
+    sample = statistics.median(sum(seconds[:2]) / seconds[2:].mean() - 2 for seconds in rounds)
+    return float(np.median([seconds[2:] for seconds in rounds])), sample, first, first_sample
+
+
 def measure(name: str, log_dir: str) -> str:
     model, x, y = WORKLOADS[name]()
-    first, *warm = time_steps(model, x, y, 4)
-    steps = 4 * int(np.clip(SECONDS / min(warm) / 4, 6, 200))
-    monitor = initkit.callbacks.VarianceMonitor(log_dir, every=4, verbose=False)
-    seconds = np.reshape(time_steps(model, x, y, steps, monitor), (-1, 4))
-    # Whatever a sample leaves behind, such as cold caches, is charged to it with the next step.
-    step = np.median(seconds[1:, 2:])
-    sample = np.median(seconds[1:, :2].sum(axis=1) / seconds[1:, 2:].mean(axis=1)) - 2
+    step, sample, first, first_sample = sample_cost(model, x, y, log_dir)
     side, stock = median_seconds(side_pass(model, x, y)) / step, stock_callback(model, log_dir) / step
-    cells = [f"{step * 1e3:.1f} ms", f"{sample:.2f}", f"{side:.2f}", f"{stock:.2f}"]
-    return " | ".join(["", name, *cells, f"{first:.1f} s", f"{seconds[0, 0]:.1f} s", ""]).strip()
+    times = f"{first:.1f} s | {first_sample:.1f} s"
+    return f"| {name} | {step * 1e3:.1f} ms | {sample:.2f} | {side:.2f} | {stock:.1f} | {times} |"
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -75,13 +76,13 @@ def transformer(blocks: int, width: int, pre_norm: bool, seed: int | None = None
             norm = layers.LayerNormalization()
             return h + branch(norm(h)) if pre_norm else norm(h + branch(h))
 
+        def attend(h: Any) -> Any:
+            init = initializers.GlorotUniform(seed)
+            return layers.MultiHeadAttention(4, width // 4, kernel_initializer=init)(h, h)
+
         h = layers.Dense(width)(layers.Reshape((8, 8))(h))
         for _ in range(blocks):
-            init = initializers.GlorotUniform(seed)
-            h = add(
-                h,
-                lambda h, init=init: layers.MultiHeadAttention(4, width // 4, kernel_initializer=init)(h, h),
-            )  # type: ignore[misc]
+            h = add(h, attend)
             h = add(h, lambda h: layers.Dense(width)(layers.Dense(2 * width, "gelu")(h)))
         return layers.Flatten()(h)
 
@@ -108,14 +109,14 @@ def application(name: str) -> Any:
     return body
 
 
-def healthy(rng: np.random.Generator) -> Iterator[Patient]:
+def healthy(rng: random.Random) -> Iterator[Patient]:
     """Candidates. Only those that go on to learn count as healthy."""
     pairs = [(name, "he_normal") for name in ("relu", "gelu", "silu", "leaky_relu")]
     pairs += [("relu", "glorot_uniform"), ("tanh", "glorot_uniform"), ("tanh", "orthogonal")]
     pairs += [("selu", "lecun_normal"), ("elu", "lecun_normal")]
     for (activation, init), kind in itertools.product(pairs, ("dense", "conv")):
-        for depth in (rng.integers(1, 6), rng.integers(6, 13)):
-            width = int(rng.integers(32, 200) if kind == "dense" else rng.integers(12, 33))
+        for depth in (rng.randrange(1, 6), rng.randrange(6, 13)):
+            width = rng.randrange(32, 200) if kind == "dense" else rng.randrange(12, 33)
             yield Patient(
                 f"{kind} {depth}x{width} {activation} {init}", stack(kind, depth, width, activation, init)
             )
@@ -123,25 +124,25 @@ def healthy(rng: np.random.Generator) -> Iterator[Patient]:
         (layers.BatchNormalization, layers.LayerNormalization), ("dense", "conv")
     ):
         for init in ("glorot_uniform", "random_normal"):
-            depth = rng.integers(4, 17)
+            depth = rng.randrange(4, 17)
             yield Patient(
                 f"{kind} {depth} {norm.__name__} {init}", stack(kind, depth, 32, "relu", init, norm)
             )
     for depth in (1, 2, 3):
         yield Patient(f"sigmoid {depth}", stack("dense", depth, 64, "sigmoid", "glorot_uniform"))
-    for blocks in (rng.integers(2, 8), rng.integers(8, 25)):
+    for blocks in (rng.randrange(2, 8), rng.randrange(8, 25)):
         yield Patient(f"residual {blocks} zero", residual(blocks, 64, "zeros"))
         yield Patient(
             f"residual {blocks} norm", residual(blocks, 64, "glorot_uniform", layers.BatchNormalization)
         )
-    for blocks, pre_norm in itertools.product((rng.integers(1, 3), rng.integers(3, 7)), (True, False)):
+    for blocks, pre_norm in itertools.product((rng.randrange(1, 3), rng.randrange(3, 7)), (True, False)):
         yield Patient(f"transformer {blocks} pre_norm={pre_norm}", transformer(blocks, 32, pre_norm))
     for kind, depth in itertools.product((layers.LSTM, layers.GRU, layers.SimpleRNN), (1, 3)):
         yield Patient(f"{kind.__name__} {depth}", recurrent(kind, depth, 32))
     yield from (Patient(name, application(name)) for name in APPLICATIONS)
 
 
-def sick(rng: np.random.Generator) -> Iterator[Patient]:
+def sick(rng: random.Random) -> Iterator[Patient]:
     def scaled(scale: float) -> Any:
         return lambda: initializers.VarianceScaling(scale)
 
@@ -166,8 +167,8 @@ def sick(rng: np.random.Generator) -> Iterator[Patient]:
         ]
         for illness, activation, init, depths in throughout:
             depth, width = (
-                rng.integers(*depths),
-                int(rng.integers(64, 200) if kind == "dense" else rng.integers(16, 33)),
+                rng.randrange(*depths),
+                rng.randrange(64, 200) if kind == "dense" else rng.randrange(16, 33),
             )
             yield Patient(
                 f"{kind} {depth}x{width} {activation}", stack(kind, depth, width, activation, init), illness
@@ -182,15 +183,15 @@ def sick(rng: np.random.Generator) -> Iterator[Patient]:
             ("non_finite", {"bias_initializer": initializers.Constant(np.nan)}),
         ]
         for illness, odd in in_one_layer:
-            depth = rng.integers(3, 12)
+            depth = rng.randrange(3, 12)
             body = stack(kind, depth, 32, "relu", "he_normal", **odd)
             yield Patient(
                 f"{kind} {depth}, one layer's {', '.join(odd)}", body, illness, f"layer_{depth // 2}"
             )
-        depth = rng.integers(60, 100)
+        depth = rng.randrange(60, 100)
         body = stack(kind, depth, 32, "relu", "he_normal", layers.BatchNormalization)
         yield Patient(f"{kind} {depth} batch norm, no shortcuts", body, "exploding_gradients")
-    for blocks in rng.integers(15, 60, 2):
+    for blocks in rng.sample(range(15, 60), 2):
         yield Patient(
             f"residual {blocks}, no norm", residual(blocks, 64, "he_normal"), "exploding_activations"
         )

@@ -66,7 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:  # A traceback would exit with 1, which CI reads as a finding.
         print(f"initkit: error: {' '.join(str(error).split()) or repr(error)}", file=sys.stderr)
         return FAILED
-    print(_as_json(reports) if arguments.json else _as_text(reports))
+    text = _as_json(reports) if arguments.json else _as_text(reports)
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
     return SICK if any(report.findings for report in reports.values()) else HEALTHY
 
 

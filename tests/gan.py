@@ -85,16 +85,14 @@ def jax_step(gan, state, x):
     for loss, variables, optimizer in gan.phases():
 
         def of(weights, loss=loss, variables=variables):
-            mapping = [(v, values[id(v)]) for v in gan.trainable_variables] + list(
-                zip(variables, weights, strict=True)
-            )
-            with keras.StatelessScope(mapping):
+            mapping = [(variable, values[id(variable)]) for variable in gan.trainable_variables]
+            with keras.StatelessScope([*mapping, *zip(variables, weights, strict=True)]):
                 return loss(x)
 
         weights = [values[id(variable)] for variable in variables]
         value, gradients = jax.value_and_grad(of)(weights)
         weights, _ = optimizer.stateless_apply([v.value for v in optimizer.variables], gradients, weights)
-        values |= dict(zip(map(id, variables), weights, strict=True))
+        values.update(zip(map(id, variables), weights, strict=True))
     return {"loss": value}, (list(values.values()), *state[1:])
 
 

@@ -18,7 +18,8 @@ def test_the_monitor_needs_no_framework_but_its_backend(tmp_path):
         import sys
         sys.modules.update(dict.fromkeys({FRAMEWORKS - {BACKEND}}))  # Importing these now fails.
         import keras, numpy as np, keras_initkit as initkit
-        model = keras.Sequential([keras.layers.Dense(2, kernel_initializer=initkit.initializers.Orthogonal())])
+        dense = keras.layers.Dense(2, kernel_initializer=initkit.initializers.Orthogonal())
+        model = keras.Sequential([dense])
         model.compile("sgd", "mse")
         monitor = initkit.callbacks.VarianceMonitor(sys.argv[1])
         model.fit(np.ones((4, 3)), np.ones((4, 2)), verbose=0, callbacks=[monitor])

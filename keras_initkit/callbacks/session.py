@@ -11,9 +11,10 @@ from keras_initkit.callbacks.steps import Steps, steps_for
 from keras_initkit.events import runs
 from keras_initkit.events.writer import RunWriter, open_log_dir
 from keras_initkit.signal import findings
+from keras_initkit.signal.layout import Array
 from keras_initkit.signal.readings import report_of
 from keras_initkit.signal.report import Finding, Report
-from keras_initkit.signal.sample import Array, Sample, unpack
+from keras_initkit.signal.sample import Sample, unpack
 from keras_initkit.signal.walk import Selector
 
 
@@ -102,14 +103,18 @@ class Session:
         self._findings += news
         if self._verbose and self._steps.is_chief:
             for found in news:
-                print(f"\nVarianceMonitor: {found}", flush=True)
+                with self._surviving("can't print its findings"):  # a closed pipe, or a full disk
+                    print(f"\nVarianceMonitor: {found}", flush=True)
+
+    def _writing(self) -> contextlib.AbstractContextManager[None]:
+        return self._surviving(f"can't write to {os.fspath(self._log_dir)!r}, and will keep trying")
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _surviving(self, fault: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # Remote file systems raise errors of their own.
-            self._say_once(f"can't write to {os.fspath(self._log_dir)!r}, and will keep trying", error)
+            self._say_once(fault, error)
 
     def _say_once(self, fault: str, error: BaseException) -> None:
         if fault not in self._faults:

@@ -1,13 +1,16 @@
 """The callback that logs each layer's variance to TensorBoard."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 
 from keras_initkit import _arguments
 from keras_initkit.signal import walk
 from keras_initkit.signal.report import Report
+
+if TYPE_CHECKING:
+    from keras_initkit.callbacks.session import Session
 
 
 class VarianceMonitor(keras.callbacks.Callback):
@@ -30,6 +33,8 @@ class VarianceMonitor(keras.callbacks.Callback):
             compiled regular expression), a class, a function of a layer, or a list of these.
         verbose: Whether to print each finding, once, when it first shows.
     """
+
+    _session: "Session"  # from the first `fit` on
 
     def __init__(
         self,

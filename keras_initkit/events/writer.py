@@ -9,9 +9,10 @@ import fsspec
 from keras_initkit.events import summaries
 from keras_initkit.events.records import RecordFiles
 from keras_initkit.events.runs import Mark
+from keras_initkit.signal.layout import Layout
 from keras_initkit.signal.readings import layer_types, readings_of, report_of
 from keras_initkit.signal.report import Finding
-from keras_initkit.signal.sample import Layout, Sample
+from keras_initkit.signal.sample import Sample
 
 _SECOND_PICTURE = 1000  # the step before which the overview is not drawn again unprompted
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_initkit.signal.sample import Array, Layout
+from keras_initkit.signal.layout import Array, Layout
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from keras import ops
 from keras_initkit import _arguments, _keras_private
 from keras_initkit.signal import backends, batches, findings, walk
 from keras_initkit.signal.backends import Tensor
+from keras_initkit.signal.layout import Layouts
 from keras_initkit.signal.readings import report_of
 from keras_initkit.signal.recorder import Recorder
 from keras_initkit.signal.report import Report
-from keras_initkit.signal.sample import Layouts, Sample, unpack
+from keras_initkit.signal.sample import Sample, unpack
 
 # float16 gradients underflow unless the loss is scaled up, and overflow if it is scaled too far.
 _FLOAT16_SCALES = (2.0**12, 2.0**6, 1.0)
@@ -72,7 +73,7 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
         recorder.on_scale_loss()
         with recorder.listening():
             gradients = grad(loss, [scope.get_current_value(variable) for variable in trainable])
-        recorder.on_gradients(gradients, trainable, {"scale": scale, "may_skip": 1.0})
+        recorder.on_gradients(gradients, trainable, {"scale": scale, "may_skip": True})
         vector = recorder.pack(layouts, updated=False)
         if recorder.error:
             raise recorder.error

@@ -11,8 +11,9 @@ import numpy as np
 
 from keras_initkit.signal import remedies
 from keras_initkit.signal.depth import Depth, depth_of
+from keras_initkit.signal.layout import Array
 from keras_initkit.signal.report import Finding
-from keras_initkit.signal.sample import Array, Moments, Sample
+from keras_initkit.signal.sample import Moments, Sample
 
 VANISHED = 1e6  # the factor by which a variance must fall
 EXPLODED = 1e4  # or rise

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keras_initkit.signal.sample import Array
+from keras_initkit.signal.layout import Array
 
 BUCKETS = 24
 

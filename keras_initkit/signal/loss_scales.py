@@ -1,6 +1,6 @@
 """Works out which loss scale is in each layer's gradient, in a step that may have several."""
 
-import os
+import itertools
 from typing import Any
 
 Scale = dict[str, Any]  # the `scale`, and whether its optimizer `may_skip` a step that overflows
@@ -32,5 +32,10 @@ class LossScales:
         takers = self._takers[layer]
         if len(takers) < 2:
             return takers[0][1] if takers else {}
-        nearness = [max((len(os.path.commonprefix([layer, w])) for w in ws), default=0) for ws, _ in takers]
-        return takers[nearness.index(max(nearness))][1]
+        return max(takers, key=lambda taker: max((_shared(layer, path) for path in taker[0]), default=0))[1]
+
+
+def _shared(a: str, b: str) -> int:
+    """How many leading names two paths have in common."""
+    pairs = zip(a.split("/"), b.split("/"), strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))

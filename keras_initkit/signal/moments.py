@@ -90,8 +90,6 @@ def _rows_to_keep(x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None
     """`x` as a matrix, and a column that says which of its rows are not padding."""
     if mask is None:
         return backends.load().as_matrix(x), None
-    if len(mask.shape) == len(x.shape):
-        x = ops.expand_dims(x, -1)
     mask = mask[(...,) + (None,) * (len(x.shape) - 1 - len(mask.shape))]
     keep = ops.broadcast_to(ops.cast(mask, "bool"), ops.shape(x)[:-1])
     return backends.load().as_matrix(x), ops.reshape(keep, (-1, 1))
@@ -101,6 +99,7 @@ def mask_fits(x: Tensor, mask: Any) -> bool:
     """Whether `mask` covers the leading axes of `x`. Some layers pass on a mask that no longer does."""
     return (
         ops.is_tensor(mask)
-        and len(mask.shape) <= len(x.shape)
-        and all(m in (None, 1, n) or n is None for m, n in zip(mask.shape, x.shape, strict=False))
+        and 0 < len(mask.shape) < len(x.shape)
+        and all(m in (1, n) for m, n in zip(mask.shape[1:], x.shape[1:], strict=False))
+        and (None in (mask.shape[0], x.shape[0]) or mask.shape[0] in (1, x.shape[0]))
     )

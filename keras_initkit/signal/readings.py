@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_initkit.signal.histograms import histograms
+from keras_initkit.signal.layout import Array, Layout
 from keras_initkit.signal.report import Finding, LayerStats, Report, WeightStats
-from keras_initkit.signal.sample import Array, Layout, Sample
+from keras_initkit.signal.sample import Sample
 
 _LAYER_SCALARS = (
     "activation_variance",

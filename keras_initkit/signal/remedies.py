@@ -1,6 +1,6 @@
 """The likely cause of a change of scale at a layer, and the line of code that would mend it."""
 
-from keras_initkit.signal.sample import Layout
+from keras_initkit.signal.layout import Layout
 
 _NORMALIZE = "x = keras.layers.LayerNormalization()(x)"
 FOR_A_RESIDUAL_STREAM = ("each residual branch adds its variance to the stream", _NORMALIZE)

@@ -100,7 +100,7 @@ class Report:
 
         header, *rows = self._cells()
         columns = (Column(title, justify="left" if i < 2 else "right") for i, title in enumerate(header))
-        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table = Table(*columns, box=box.MARKDOWN, show_edge=False, pad_edge=False)
         for row in rows:
             table.add_row(*map(Text, row))
         out = io.StringIO()

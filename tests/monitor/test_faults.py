@@ -1,5 +1,6 @@
 """Bad arguments stop `fit` before it starts. Nothing that happens later does."""
 
+import contextlib
 import errno
 import re
 
@@ -147,6 +148,14 @@ def test_a_nan_is_traced_to_the_first_layer_and_announced_once(tmp_path, capsys)
     histogram = events["activation_histogram/log"][2]
     assert np.isfinite(histogram).all()
     assert np.count_nonzero(histogram[:, 2]) > 5
+
+
+def test_a_closed_terminal_does_not_stop_training(tmp_path):
+    with open(tmp_path / "out", "w") as closed:
+        pass
+    with contextlib.redirect_stdout(closed), pytest.warns(RuntimeWarning, match="can't print"):
+        fit(model_with_a_log(), tmp_path, X, Y)
+    assert logged_steps(tmp_path) == [0, 1]
 
 
 def test_a_nan_between_samples_is_still_announced(tmp_path):

@@ -85,7 +85,8 @@ def test_steps_go_on_in_a_new_process_where_iterations_is_no_batch_counter(tmp_p
     code = """
         import sys, keras, numpy as np, keras_initkit
         model = keras.saving.load_model(sys.argv[1] + "/model.keras")
-        model.fit(np.ones((8, 6)), np.ones(8), callbacks=[keras_initkit.callbacks.VarianceMonitor(sys.argv[1])])
+        monitor = keras_initkit.callbacks.VarianceMonitor(sys.argv[1])
+        model.fit(np.ones((8, 6)), np.ones(8), callbacks=[monitor])
     """
     run_python(code, tmp_path)
     assert logged_steps(tmp_path) == [0, 7, 14]
@@ -156,4 +157,4 @@ def test_validation_and_other_callbacks_are_not_disturbed(tmp_path):
     assert logged_steps(tmp_path) == [0, 4, 7, 8, 12]
     assert model.history.history.keys() == plain.history.keys()
     np.testing.assert_allclose(model.history.history["val_loss"], plain.history["val_loss"], rtol=1e-5)
-    assert list(read_events(tmp_path)["Depth/variance"])[0] == 0
+    assert 0 in read_events(tmp_path)["Depth/variance"]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from keras_initkit.signal import backends
+from keras_initkit.signal.layout import Array, Layouts
 from keras_initkit.signal.recorder import Recorder
-from keras_initkit.signal.sample import Array, Layouts
 from keras_initkit.signal.walk import Selector
 
 

@@ -94,7 +94,7 @@ def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
 
 def pack(numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[Tensor]) -> Tensor:
     return jnp.concatenate(
-        [np.float32(numbers), jnp.array(scalars), *map(jnp.ravel, arrays)], dtype="float32"
+        [np.array(numbers, "float32"), jnp.array(scalars), *map(jnp.ravel, arrays)], dtype="float32"
     )
 
 
