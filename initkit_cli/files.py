@@ -60,9 +60,16 @@ def load_batch(path: Path | None, model: Any, size: int) -> tuple[Any, Any]:
     import keras
 
     inputs = getattr(model, "inputs", None) or []
+    size = (inputs and inputs[0].shape[0]) or size  # A stateful model has a batch size of its own.
     if path is None:
         rng = np.random.default_rng(0)
-        arrays, y = [_noise(spec, size, rng) for spec in inputs or _build_inputs(model)], None
+        arrays, y = (
+            [
+                _undo_normalization(_noise(spec, size, rng), spec, model)
+                for spec in inputs or _build_inputs(model)
+            ],
+            None,
+        )
     else:
         with _reading(path):
             loaded = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -124,3 +131,14 @@ def _noise(spec: Any, size: int, rng: np.random.Generator) -> Any:
     if None in spec.shape[1:] or "float" not in spec.dtype:
         raise ValueError(f"Noise can't stand in for a {spec.dtype} input of shape {spec.shape}. Pass --data.")
     return rng.standard_normal((size, *spec.shape[1:]), "float32")
+
+
+def _undo_normalization(noise: Any, spec: Any, model: Any) -> Any:
+    """Give `noise` the mean and variance that a `Normalization` layer on this input expects."""
+    import keras
+
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.Normalization) and getattr(layer, "input", None) is spec:
+            mean, variance = map(keras.ops.convert_to_numpy, (layer.mean, layer.variance))
+            return noise * np.sqrt(variance) + mean
+    return noise

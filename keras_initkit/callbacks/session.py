@@ -39,8 +39,6 @@ class Session:
     def begin_fit(self) -> None:
         if isinstance(self.model.train_function, _Execution):  # An interrupt left it unused.
             self.model.train_function.uninstall()
-        if self._steps.plain is not self.model.train_function:
-            self._steps = steps_for(self.model, self._select)
         self._filesystem, self._root = open_log_dir(self._log_dir, check=self._steps.is_chief)
         self._located = False
 
@@ -52,6 +50,8 @@ class Session:
     def take_next_execution(self) -> None:
         if isinstance(self.model.train_function, _Execution):
             raise ValueError("`callbacks` holds two VarianceMonitors. Keep one: its `layers` takes a list.")
+        if self._steps.plain is not self.model.train_function:  # A callback may even compile in mid-fit.
+            self._steps = steps_for(self.model, self._select)
         vars(self.model)["train_function"] = _Execution(self, self._steps)
 
     def until_sample(self) -> float:

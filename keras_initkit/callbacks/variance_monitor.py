@@ -51,12 +51,16 @@ class VarianceMonitor(keras.callbacks.Callback):
         self.every = _arguments.integer(
             "every", every, minimum=1, remedy="Pass a number of batches, 1 or more."
         )
-        self._select = walk.selector(layers)
+        walk.selector(layers)  # raises if it is of no known form
 
     @property
     def report(self) -> Report | None:
         """The latest sample, with every finding so far. None before the first sample."""
         return self._session.report if hasattr(self, "_session") else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, such as a tuner makes for each trial, has the settings but none of the history."""
+        return {name: value for name, value in vars(self).items() if name != "_session"} | {"_model": None}
 
     def on_train_begin(self, logs: Any = None) -> None:
         from keras_initkit.callbacks.session import Session  # TensorBoard's protos are slow to import
@@ -64,7 +68,9 @@ class VarianceMonitor(keras.callbacks.Callback):
         if self.model.built:
             walk.check_selection(self.model, self.layers)
         if not hasattr(self, "_session") or self._session.model is not self.model:
-            self._session = Session(self.model, self.log_dir, self.every, self._select, self.verbose)
+            self._session = Session(
+                self.model, self.log_dir, self.every, walk.selector(self.layers), self.verbose
+            )
         self._session.begin_fit()
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:

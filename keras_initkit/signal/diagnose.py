@@ -32,7 +32,7 @@ def diagnose(model: Any, x: Any, y: Any = None, *, sample_weight: Any = None, la
     'vanishing_activations'
 
     Args:
-        model: Any Keras model or layer.
+        model: A Keras model, or a single layer.
         x: One batch (an array, or a list or dict of them), or a dataset, whose first batch is used.
         y: The targets of the model's compiled loss. Without them, noise is back-propagated.
         sample_weight: Weights for the loss, as in `fit`.

@@ -1,5 +1,6 @@
 """What a packed vector holds, and where. It is known while tracing, so only numbers are transferred."""
 
+import enum
 import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,12 +28,22 @@ FIELDS = {
 DEFAULTS = np.array([*FIELDS.values(), *[np.nan] * PICKS], np.float32)
 
 
+class Part(enum.IntEnum):
+    """Where an output lies along the whole model's kernels, whichever layers are measured."""
+
+    STEM = 0  # before the first kernel
+    BODY = 1
+    TOP = 2  # from the body's last kernel on
+    HEAD = 3  # from the kernels that make the model's outputs on
+
+
 class LayerInfo(NamedTuple):
     name: str
     type: str
     units: int
     has_kernel: bool
     behaviour: Behaviour | None
+    part: Part = Part.STEM
 
 
 class WeightInfo(NamedTuple):

@@ -1,7 +1,10 @@
 """Measures what each layer puts out, and the gradient that comes back to it."""
 
+import copy
 import functools
+import itertools
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -10,6 +13,7 @@ from keras_initkit import _keras_private
 from keras_initkit.signal import moments
 from keras_initkit.signal.backends import Tensor
 from keras_initkit.signal.behaviour import behaviour_of
+from keras_initkit.signal.chain import KernelChain
 from keras_initkit.signal.layout import LayerInfo
 from keras_initkit.signal.ledger import Ledger
 from keras_initkit.signal.loss_scales import LossScales
@@ -17,32 +21,41 @@ from keras_initkit.signal.walk import Site, has_kernel
 
 
 class OutputRecorder:
-    def __init__(self, ledger: Ledger, scales: LossScales) -> None:
+    def __init__(self, model: Any, ledger: Ledger, scales: LossScales) -> None:
         self.layers: list[LayerInfo] = []
         self._ledger, self._scales, self._backend = ledger, scales, ledger.backend
         self._calls: Counter[str] = Counter()
+        self._chain, self._kernels_before = KernelChain(model), list[int]()
         self._channels_first = False  # An activation layer doesn't say, so it goes by the layer before.
-        self._met_a_kernel = False
 
     def record(self, site: Site, inputs: Any, outputs: Any, *, backward: bool) -> Any:
-        """Measure one call. Returns the outputs, with taps on them if the `backward` pass matters."""
-        call = self._calls[site.path]
-        stem = f"{site.path}/call_{call}" if call else site.path
-        nested = isinstance(outputs, list | tuple | dict)
-        flat = keras.tree.flatten(outputs) if nested else [outputs]
-        for index, output in enumerate(flat):
-            if (value := self._ledger.detach(output)) is not None:
-                self._calls[site.path] = call + 1
-                name = f"{stem}/output_{index}" if index else stem
-                mask = _keras_private.get_mask(output)
-                keep = self._keep(value, _steps_taken(site.operation, inputs) if mask is None else mask)
-                self._record_activation(site.operation, name, value, keep, inputs, is_main=not index)
-                flat[index] = self._tap(name, output, keep) if backward else output
-        return keras.tree.pack_sequence_as(outputs, flat) if nested else flat[0]
+        """Follow one call. Returns the outputs, with taps on them if the `backward` pass matters."""
+        operation, call, indices = site.operation, self._calls[site.path], itertools.count()
+        if mixes := has_kernel(operation):
+            self._record_kernel(operation, next(iter(keras.tree.flatten(inputs)), None))
+        if mixes or hasattr(operation, "data_format"):
+            self._channels_first = getattr(operation, "data_format", None) == "channels_first"
+
+        def record_output(output: Any) -> Any:
+            index = next(indices)
+            if (value := self._ledger.detach(output)) is None:
+                return output
+            self._calls[site.path] = call + 1
+            name = site.path + (f"/call_{call}" if call else "") + (f"/output_{index}" if index else "")
+            mask = _keras_private.get_mask(output)
+            keep = self._keep(value, _steps_taken(operation, inputs) if mask is None else mask)
+            units = value.shape[1 if self._channels_first else -1] if len(value.shape) > 1 else 1
+            behaviour = None if index else behaviour_of(operation)
+            layer = LayerInfo(name, type(operation).__name__, units or 1, mixes, behaviour)
+            self._record_activation(layer, value, keep)
+            return self._tap(name, output, keep) if backward else output
+
+        return _map_leaves(record_output, outputs) if site.tapped else outputs
 
     def finish(self) -> None:
         rows = self._ledger.rows
-        for layer in self.layers:
+        for index, layer in enumerate(self.layers):
+            self.layers[index] = layer._replace(part=self._chain.part_at(self._kernels_before[index]))
             names = (layer.name,)
             if "peaks" in (row := rows["activation", names]):
                 row["dead"] = self._backend.fraction_not_positive(row.pop("peaks"))
@@ -51,25 +64,17 @@ class OutputRecorder:
             if ("gradient", names) in rows:
                 rows["gradient", names] |= self._scales.of(layer.name)
 
-    def _record_activation(
-        self, operation: Any, name: str, x: Tensor, keep: Tensor | None, inputs: Any, *, is_main: bool
-    ) -> None:
-        mixes = has_kernel(operation)
-        if mixes or hasattr(operation, "data_format"):
-            self._channels_first = getattr(operation, "data_format", None) == "channels_first"
-        if mixes and not self._met_a_kernel:
-            self._met_a_kernel = True
-            self._record_input(next(iter(keras.tree.flatten(inputs)), None))
-        behaviour = behaviour_of(operation) if is_main else None
-        units = x.shape[1 if self._channels_first else -1] if len(x.shape) > 1 else 1
-        self.layers.append(LayerInfo(name, type(operation).__name__, units or 1, mixes, behaviour))
-        traits = {"behaviour": behaviour, "channels_first": self._channels_first}
+    def _record_activation(self, layer: LayerInfo, x: Tensor, keep: Tensor | None) -> None:
+        self.layers.append(layer)
+        self._kernels_before.append(self._chain.length)
+        traits = {"behaviour": layer.behaviour, "channels_first": self._channels_first}
         row = self._ledger.measure(moments.summarize_activation, x.shape, x, keep, **traits)
-        self._ledger.rows["activation", (name,)] = row
+        self._ledger.rows["activation", (layer.name,)] = row
 
-    def _record_input(self, x: Any) -> None:
-        """What enters the first kernel is the yardstick for the variances after it."""
-        if (value := self._ledger.detach(x)) is not None:
+    def _record_kernel(self, layer: Any, x: Any) -> None:
+        self._chain.append(layer, x)
+        # What enters the first kernel is the yardstick for the variances after it.
+        if self._chain.length == 1 and (value := self._ledger.detach(x)) is not None:
             keep = self._keep(value, _keras_private.get_mask(x))
             self._ledger.rows["input", ("",)] = self._ledger.measure(moments.summarize, x.shape, value, keep)
 
@@ -94,6 +99,18 @@ class OutputRecorder:
     def _keep(self, x: Tensor, mask: Any) -> Tensor | None:
         fits = mask is not None and moments.mask_fits(x, mask)
         return self._backend.detach(mask, self._ledger.trace) if fits else None
+
+
+def _map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+    """`keras.tree.map_structure`, except that dicts keep their order, which a model may rely on."""
+    if isinstance(nest, dict):
+        mapped = copy.copy(nest)
+        for key in sorted(nest, key=str):
+            mapped[key] = _map_leaves(function, nest[key])
+        return mapped
+    if isinstance(nest, list | tuple):
+        return getattr(nest, "_make", type(nest))([_map_leaves(function, item) for item in nest])
+    return function(nest)
 
 
 def _steps_taken(operation: Any, inputs: Any) -> Tensor | None:

@@ -25,7 +25,7 @@ class Recorder:
     def __init__(self, model: Any, select: Selector | None) -> None:
         self._model, self._select = model, select
         self._ledger, self._scales = Ledger(), LossScales()
-        self._outputs = OutputRecorder(self._ledger, self._scales)
+        self._outputs = OutputRecorder(model, self._ledger, self._scales)
         self._weights = WeightRecorder(self._ledger)
         # Until something has a trainable weight, a tap would only keep TensorFlow from pruning the
         # backward pass of a frozen trunk.
@@ -45,7 +45,7 @@ class Recorder:
 
     def on_output(self, operation: Any, inputs: Any, outputs: Any) -> Any:
         self._learning = self._learning or bool(getattr(operation, "trainable_weights", None))
-        if not self.error and (site := self._sites.get(id(operation))) and site.tapped:
+        if not self.error and (site := self._sites.get(id(operation))) and site.path and not site.in_loop:
             with self._ledger.guard():
                 return self._outputs.record(site, inputs, outputs, backward=self._learning)
         return outputs

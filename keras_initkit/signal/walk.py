@@ -22,6 +22,7 @@ class Site:
 
     path: str  # "" for the model
     operation: Any
+    in_loop: bool  # It runs once for each time step, so its parent's output speaks for it.
     tapped: bool  # Its output is measured.
     weights: dict[str, Any]  # those of its own that are measured, by path
 
@@ -49,14 +50,20 @@ def walk(model: Any, select: Selector | None = None) -> dict[int, Site]:
                 if id(variable) not in variables and "float" in variable.dtype and all(variable.shape):
                     variables.add(id(variable))
                     weights[claim(path, variable.name)] = variable
-        # A cell runs once for each time step, in a loop of its own: its RNN's output speaks for it.
-        sites[id(operation)] = Site(path, operation, selected and bool(path) and not in_loop, weights)
+        sites[id(operation)] = Site(
+            path, operation, in_loop, selected and bool(path) and not in_loop, weights
+        )
         for child in _children(operation):
             if id(child) not in sites and not isinstance(child, keras.layers.InputLayer):
                 looped = in_loop or isinstance(operation, _LOOPS)
                 visit(child, claim(path, child.name), in_loop=looped, in_selected=selected or in_selected)
 
-    visit(model, "", in_loop=False, in_selected=False)
+    visit(
+        model,
+        "" if isinstance(model, keras.Model) else claim("", model.name),
+        in_loop=False,
+        in_selected=False,
+    )
     return sites
 
 

@@ -64,6 +64,15 @@ def test_data_as_people_save_it(run, save, labelled):
     assert json.loads(out)["layers"][0]["gradient_variance"] == pytest.approx(expected, rel=1e-4)
 
 
+def test_noise_suits_a_normalization_layer_and_a_fixed_batch_size(run):
+    normalize = layers.Normalization(mean=5000.0, variance=1e4)
+    keras.Sequential(
+        [keras.Input((9, 6), batch_size=4), normalize, layers.GRU(8, stateful=True), layers.Dense(1)]
+    ).save("m.keras")
+    status, out, _ = run("diagnose", "m.keras", "--json")
+    assert (status, json.loads(out)["layers"][0]["activation_mean"]) == (0, pytest.approx(0, abs=0.2))
+
+
 def test_several_inputs_go_by_name(run):
     inputs = [keras.Input((6,), name=name) for name in ("left", "right")]
     keras.Model(inputs, layers.Subtract()(inputs)).save("two.keras")

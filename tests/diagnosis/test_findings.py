@@ -37,6 +37,24 @@ def attention(seed):
     return compiled(keras.Model(inputs, layers.Dense(3)(layers.Flatten()(h))))
 
 
+def functional(outputs_of):
+    inputs = keras.Input((32,))
+    return compiled(keras.Model(inputs, outputs_of(inputs)))
+
+
+def two_zero_heads(x):
+    h = layers.Dense(32, "relu")(x)
+    return layers.Dense(3, kernel_initializer="zeros")(h) + layers.Dense(3, kernel_initializer="zeros")(h)
+
+
+def masked_logits(fill):
+    def outputs_of(x):
+        weights = layers.Softmax()(ops.where(np.arange(32) < 5, layers.Dense(32)(x), fill))
+        return layers.Dense(3)(layers.Dense(32, "tanh")(weights))
+
+    return functional(outputs_of)
+
+
 SICK = {
     "one tiny kernel": (
         lambda: stack(5, kernel_initializer=RandomNormal(0, 1e-6)),
@@ -94,6 +112,12 @@ HEALTHY = {
         4, lambda h: layers.Dense(32, kernel_initializer="zeros")(h), "zeros"
     ),
     "faint branches": lambda: residual(4, lambda h: 1e-6 * layers.Dense(32)(h)),
+    "two zero heads": lambda: functional(two_zero_heads),
+    "logits masked with -inf": lambda: masked_logits(-np.inf),
+    "logits masked with -1e9": lambda: masked_logits(-1e9),
+    "a confident logistic regression": lambda: functional(
+        layers.Dense(3, "sigmoid", kernel_initializer=RandomNormal(0, 9))
+    ),
     "unseeded attention": lambda: attention(seed=None),
 }
 
@@ -113,6 +137,15 @@ def test_the_root_cause_comes_first_at_its_layer(case):
 @pytest.mark.parametrize("case", HEALTHY)
 def test_no_false_alarm(case):
     assert initkit.diagnose(HEALTHY[case](), X, Y).findings == []
+
+
+@pytest.mark.parametrize(
+    ("stddev", "picked", "kind"),
+    [(0.03, "layer_1?", "vanishing_activations"), (1.0, ["layer_0", "layer_11"], "exploding_activations")],
+)
+def test_picking_a_few_layers_does_not_hide_the_trouble(stddev, picked, kind):
+    report = initkit.diagnose(stack(12, "relu", RandomNormal(0, stddev)), X, Y, layers=picked)
+    assert (len(report.layers), report.findings[0].kind) == (2, kind)
 
 
 def test_gradients_that_explode_alone():

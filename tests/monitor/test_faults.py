@@ -1,7 +1,9 @@
 """Bad arguments stop `fit` before it starts. Nothing that happens later does."""
 
 import contextlib
+import copy
 import errno
+import pickle
 import re
 
 import fsspec
@@ -15,7 +17,7 @@ from keras.callbacks import LambdaCallback
 from keras_initkit.callbacks import VarianceMonitor
 from keras_initkit.events import records
 from keras_initkit.events.reading import read_reports
-from keras_initkit.signal import moments
+from keras_initkit.signal import backends, moments
 
 X, Y = data(rows=64)
 
@@ -102,22 +104,33 @@ def test_a_fault_in_measuring_leaves_training_exact(tmp_path, monkeypatch, mode)
     np.testing.assert_allclose(watched.get_weights()[0], plain.get_weights()[0], atol=1e-6)
 
 
-@pytest.mark.backends("jax")
-def test_a_step_that_the_taps_break_falls_back_to_the_plain_one(tmp_path):
-    import jax
-
-    class ForwardMode(layers.Dense):
-        def build(self, shape):
-            super().build(shape)
-            self.inner = layers.Activation("tanh")
-
-        def call(self, x):
-            return super().call(jax.jvp(self.inner, (x,), (x,))[1])
-
-    model = compiled(keras.Sequential([keras.Input((6,)), ForwardMode(3)]))
+@pytest.mark.backends("jax", "tensorflow")
+def test_a_step_that_the_taps_break_falls_back_to_the_plain_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(backends.load(), "tap", lambda x, on_gradient: x[:, :1])
+    model = mlp()
     with pytest.warns(RuntimeWarning, match="can't measure this model"):
         fit(model, tmp_path, X, Y)
     assert int(model.optimizer.iterations) == 2
+
+
+def test_a_monitor_can_be_copied_before_and_after_fit(tmp_path):
+    monitor = fit(mlp(), tmp_path, X, Y, layers="first")
+    for clone in (copy.deepcopy(monitor), pickle.loads(pickle.dumps(monitor))):
+        assert (clone.layers, clone.report) == ("first", None)
+
+
+def test_a_nan_in_a_model_without_layers_is_announced(tmp_path):
+    class Bare(keras.Model):
+        def build(self, shape):
+            self.w = self.add_weight((6, 3))
+
+        def call(self, x):
+            return x @ self.w
+
+    assert [found.kind for found in fit(compiled(Bare()), tmp_path, X * np.nan, Y).report.findings] == [
+        "non_finite"
+    ]
+    assert len(read_reports(tmp_path)["."].findings) == 1
 
 
 def test_the_models_own_error_comes_through(tmp_path):

@@ -116,6 +116,28 @@ def in_a_loop():
     return compiled(model), X, Y, {"loop", "head", *eager}
 
 
+def awkward_calls():
+    class Split(layers.Layer):
+        def call(self, x):
+            return {"z": 2 * x, "a": x}
+
+    class Awkward(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.first, self.split = layers.Dense(4, name="first"), Split(name="split")
+            self.idle, self.mapped = layers.Dense(8, name="idle"), layers.Activation("tanh", name="mapped")
+            self.last = layers.Dense(3, name="last")
+
+        def call(self, x):
+            h = ops.concatenate(
+                list(self.split(self.first(x)).values()), axis=-1
+            )  # relies on the dict's order
+            h = h + ops.sum(self.idle(h[:0]))  # an expert that gets no tokens
+            return self.last(ops.vectorized_map(self.mapped, h))
+
+    return compiled(Awkward()), X, Y, {"first", "split", "split/output_1", "last"}
+
+
 def gan():
     calls = {"gen": 2, "gen/g": 2, "critic": 4, "critic/c": 4, "critic/out": 4}
     return GAN(), X, None, {f"{name}/call_{n}" if n else name for name in calls for n in range(calls[name])}
@@ -132,6 +154,7 @@ def gan():
         recurrent,
         rematerialized,
         in_a_loop,
+        awkward_calls,
         gan,
     ],
 )
@@ -200,6 +223,18 @@ def test_methods_under_their_own_tf_function(tmp_path):
     model.fit(X, Y, verbose=0)
     fit(model, tmp_path, X, Y)
     assert scalars_at(tmp_path, step=2)["gradient_variance/encoder/proj"] > 0
+
+
+@pytest.mark.backends("jax")
+def test_forward_mode_differentiation_inside_the_model(tmp_path):
+    import jax
+
+    class Slope(Block):
+        def call(self, x):
+            return jax.jvp(self.proj, (x,), (x,))[1]
+
+    fit(compiled(keras.Sequential([keras.Input((6,)), Slope(name="slope")])), tmp_path, X, Y)
+    assert scalars_at(tmp_path)["gradient_variance/slope"] > 0
 
 
 @pytest.mark.backends("torch")

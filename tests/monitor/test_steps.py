@@ -8,6 +8,7 @@ import pytest
 from helpers import compiled, data, fit, logged_steps, mlp, read_events, run_python
 from keras.callbacks import LambdaCallback
 
+from keras_initkit.callbacks import VarianceMonitor
 from keras_initkit.events import runs
 
 X, Y = data(rows=56)  # 7 batches of 8
@@ -158,3 +159,30 @@ def test_validation_and_other_callbacks_are_not_disturbed(tmp_path):
     assert model.history.history.keys() == plain.history.keys()
     np.testing.assert_allclose(model.history.history["val_loss"], plain.history["val_loss"], rtol=1e-5)
     assert 0 in read_events(tmp_path)["Depth/variance"]
+
+
+@pytest.mark.backends("tensorflow", "torch")  # On JAX, Keras can't swap optimizers in mid-fit.
+def test_a_callback_may_compile_again_in_mid_fit(tmp_path):
+    def recompiling(model):
+        def recompile(epoch, logs):
+            compiled(model, keras.optimizers.SGD(0.5)).make_train_function(force=True)
+
+        return LambdaCallback(on_epoch_end=recompile)
+
+    plain, watched = mlp(), mlp()
+    plain.fit(X, Y, batch_size=8, epochs=2, shuffle=False, verbose=0, callbacks=[recompiling(plain)])
+    fit(watched, tmp_path, X, Y, batch_size=8, epochs=2, every=5, callbacks=[recompiling(watched)])
+    np.testing.assert_allclose(watched.get_weights()[0], plain.get_weights()[0], atol=1e-5)
+    assert logged_steps(tmp_path) == [0, 5, 7, 10]
+
+
+def test_a_loop_of_train_on_batch_that_drives_the_callbacks(tmp_path):
+    model = mlp()
+    model.train_on_batch(X, Y)
+    callbacks = keras.callbacks.CallbackList([VarianceMonitor(tmp_path, every=3)], model=model)
+    callbacks.on_train_begin()
+    callbacks.on_epoch_begin(0)
+    for batch in range(4):
+        callbacks.on_train_batch_begin(batch)
+        model.train_on_batch(X, Y)
+    assert logged_steps(tmp_path) == [1, 3]

@@ -28,10 +28,13 @@ class BackendSteps(Steps):
 
     def execute(self, clock: Clock, *args: Any) -> Any:
         (iterator,), left = args, self.model.steps_per_execution
-        if left == 1 and clock.until_sample():
+        is_dataset = hasattr(iterator, "get_next_as_optional")  # train_on_batch passes a generator of one
+        if (left == 1 or not is_dataset) and clock.until_sample():
             logs = self.plain(iterator)
             clock.advance(1)
             return logs
+        if not is_dataset:
+            return self._sample_or(clock, self._tapped, self._untapped, next(iterator))
         # Keras' loop over an execution neither stops early nor says how many batches it found.
         logs = None
         while left and (first := iterator.get_next_as_optional()).has_value():
@@ -40,11 +43,14 @@ class BackendSteps(Steps):
                 count, logs = self._loop(batch, iterator, tf.constant(limit))
                 clock.advance(int(count))
             else:
-                logs = self._sample_or(clock, self._tapped, lambda b: self._plain_step(b)[0], batch)
+                logs = self._sample_or(clock, self._tapped, self._untapped, batch)
             left -= limit or 1
         if logs is None:
             raise StopIteration
         return logs
+
+    def _untapped(self, batch: Any) -> Any:
+        return self._plain_step(batch)[0]
 
     def _tapped(self, batch: Any) -> tuple[Any, Any]:
         logs, vectors = self._tapped_step(batch)
@@ -77,13 +83,13 @@ class BackendSteps(Steps):
             batch = iterator.get_next_as_optional()
 
             def run() -> tuple[Any, Any]:
-                return count + 1, self._plain_step(
+                return count + 1, self._untapped(
                     keras.tree.map_structure(_none_if_optional, batch.get_value())
-                )[0]
+                )
 
             return *tf.cond(batch.has_value(), run, lambda: (count, logs)), batch.has_value()
 
-        start = (tf.constant(1), self._plain_step(first)[0], tf.constant(True))
+        start = (tf.constant(1), self._untapped(first), tf.constant(True))
         return tf.while_loop(lambda count, _, more: more & (count < limit), step, start)[:2]
 
     def _on_replicas(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -25,7 +25,7 @@ def detach(x: Any, trace: object) -> Tensor | None:
     # A value inside a scan, a cond or a checkpoint wraps nothing, and may not leave.
     while isinstance(x, jax.core.Tracer) and x._trace is not trace:
         x = getattr(x, "primal", None)
-    return x if isinstance(x, jax.Array) else None
+    return x if isinstance(x, jax.Array) and x.size else None
 
 
 def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
@@ -42,7 +42,11 @@ def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
             on_gradient(gradient)
         return (gradient,)
 
-    if not hasattr(x, "primal"):  # Nothing is being differentiated through it.
+    wrappers = [x]  # of differentiation, outermost first
+    while hasattr(wrappers[-1], "primal"):
+        wrappers.append(wrappers[-1].primal)
+    # Forward mode, as in a physics-informed loss, can't pass through a custom_vjp.
+    if len(wrappers) == 1 or any(isinstance(wrapper, jax.interpreters.ad.JVPTracer) for wrapper in wrappers):
         return x
     identity = jax.custom_vjp(lambda x: x)
     identity.defvjp(lambda x: (x.value, None), backward, symbolic_zeros=True)

@@ -18,7 +18,9 @@ resume = contextlib.nullcontext
 
 
 def detach(x: Any, trace: object) -> Tensor | None:
-    if not isinstance(x, torch.Tensor) or x.is_meta:
+    if not isinstance(x, torch.Tensor) or x.is_meta or not x.numel():
+        return None
+    if torch.func.debug_unwrap(x) is not x:  # inside a vmap
         return None
     return x.detach().to_dense() if x.is_sparse else x.detach()
 

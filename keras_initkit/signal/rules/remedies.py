@@ -31,7 +31,7 @@ def for_growing(layout: Layout, row: int) -> tuple[str, str]:
     if layout.layers[row].type == "Add":
         return FOR_A_RESIDUAL_STREAM
     if _is_plain(layout, row):
-        return "the weights are too large for the layers' width", initializer_for(layout, row)
+        return "the weights are too large for the layers' width or input", initializer_for(layout, row)
     return "this layer scales its input up", _NORMALIZE
 
 

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_initkit.signal.layout import Array, Layout
+from keras_initkit.signal.layout import Array, Layout, Part
 
 
 @dataclass(frozen=True)
 class Depth:
     """Indices into a layout's layers and weights.
 
-    The head is the last layer with a kernel and whatever follows it. Its scale is set by the
-    task, or to zero on purpose, so most rules look only at the body: the layers before `head`.
+    The head's scale is set by the task, or to zero on purpose, so most rules look only at the
+    body: the layers from `start` up to `head`.
     """
 
-    kernels: Array  # the layers with a kernel
+    start: int
+    top: int
     head: int
-    top: int  # the body's last kernel
+    computes: Array  # for each layer, whether it has a kernel or an activation
     dead_limits: Array  # for each layer, the dead fraction that chance can't explain
     unit_weights: Array  # trainable kernels of the body that have several units
     siblings: list[list[int]]  # those among them that share an attention or bidirectional layer
@@ -30,8 +31,9 @@ class Depth:
 def depth_of(layout: Layout) -> Depth:
     layers = layout.layers
     row_of = {layer.name: row for row, layer in enumerate(layers)}
-    kernels = np.flatnonzero([layer.has_kernel for layer in layers])
-    head = int(kernels[-1]) if len(kernels) > 1 else len(layers)
+    start, top, head = (
+        sum(layer.part < part for layer in layers) for part in (Part.BODY, Part.TOP, Part.HEAD)
+    )
 
     def owners(path: str) -> list[int]:
         parts = path.split("/")
@@ -42,7 +44,7 @@ def depth_of(layout: Layout) -> Depth:
     for index, weight in enumerate(layout.weights):
         rows = owners(weight.layer)
         weight_rows.append(rows[0] if rows else -1)
-        if weight.has_units and rows and rows[0] < kernels.max(initial=0):
+        if weight.has_units and rows and rows[0] < head:
             unit_weights.append(index)
             clones = [r for r in rows if "Attention" in layers[r].type or layers[r].type == "Bidirectional"]
             if clones:
@@ -52,9 +54,10 @@ def depth_of(layout: Layout) -> Depth:
     # probability one half. Allow four standard deviations of that.
     chance = 0.5 + 2 / np.sqrt([layer.units for layer in layers])
     return Depth(
-        kernels=kernels,
+        start=start,
+        top=min(top, head - 1),
         head=head,
-        top=int(kernels[-2]) if len(kernels) > 1 else 0,
+        computes=np.array([layer.has_kernel or layer.behaviour is not None for layer in layers]),
         dead_limits=np.minimum(chance, 1),
         unit_weights=np.array(unit_weights, int),
         siblings=list(siblings.values()),
