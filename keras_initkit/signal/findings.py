@@ -35,7 +35,7 @@ def unsampled_non_finite(sample: Sample, loss: Any, step: int) -> list[Finding]:
         return []
     fix = "VarianceMonitor(log_dir, every=1)"
     message = (
-        f"NaN or infinity in the loss ({loss}). No layer had any at step {sample.step}, the last one sampled. "
+        f"NaN or infinity in the loss ({loss}). No layer had any at the last sample, step {sample.step}. "
         f"Likely cause: too high a learning rate, or a bad batch. To name the layer, try: {fix}"
     )
     layer = sample.layout.layers[-1].name if sample.layout.layers else ""

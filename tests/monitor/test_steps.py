@@ -1,5 +1,6 @@
 """Which steps are sampled, how they are numbered, and which run they join."""
 
+import gc
 import sys
 
 import keras
@@ -10,6 +11,7 @@ from keras.callbacks import LambdaCallback
 
 from keras_initkit.callbacks import VarianceMonitor
 from keras_initkit.events import runs
+from keras_initkit.signal.ledger import Ledger
 
 X, Y = data(rows=56)  # 7 batches of 8
 
@@ -186,3 +188,13 @@ def test_a_loop_of_train_on_batch_that_drives_the_callbacks(tmp_path):
         callbacks.on_train_batch_begin(batch)
         model.train_on_batch(X, Y)
     assert logged_steps(tmp_path) == [1, 3]
+
+
+def test_an_eager_sample_leaves_no_tensors_behind(tmp_path):
+    def ledgers():
+        gc.collect()
+        return sum(type(thing) is Ledger for thing in gc.get_objects())
+
+    before = ledgers()
+    fit(mlp(run_eagerly=True), tmp_path, X, Y, batch_size=8)
+    assert ledgers() <= before
