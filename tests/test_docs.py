@@ -12,6 +12,7 @@ EXAMPLES = {
 }
 
 
+@pytest.mark.needs_tensorflow
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -28,6 +28,7 @@ def test_event_files_of_format_1():
     assert first.activation_histogram[:, 2].sum() == pytest.approx(32 * 16)
 
 
+@pytest.mark.needs_tensorflow
 def test_the_model_that_wrote_them_loads_and_resumes_its_run(tmp_path):
     model = keras.saving.load_model(STORED / "model.keras")
     for layer in model.layers:  # It was trained at a rate too low to move them.

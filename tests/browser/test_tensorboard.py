@@ -30,6 +30,7 @@ def colour_of_title(page, card):
     return "red" if red > green else "green"
 
 
+@pytest.mark.needs_tensorflow
 def test_the_quickstart_shows_at_a_glance_which_run_is_sick(tmp_path, open_tensorboard):
     output = run_python(
         f"import runpy; runpy.run_path({str(ROOT / 'recipes/quickstart.py')!r})", cwd=tmp_path

@@ -29,7 +29,9 @@ def expected_scalars(model):
     return {tag: value for tag, value in scalars.items() if not tag.startswith("update_ratio")}
 
 
-@pytest.mark.parametrize("form", ["arrays", "float64", "generator", "dataset"])
+@pytest.mark.parametrize(
+    "form", ["arrays", "float64", "generator", pytest.param("dataset", marks=pytest.mark.needs_tensorflow)]
+)
 def test_the_report_matches_numpy(form):
     model = mlp()
     if form == "dataset":

@@ -39,6 +39,7 @@ def test_mirrored_strategy(tmp_path):
     assert scalars_at(tmp_path / "uneven", 1)["activation_variance/logits"] > 0
 
 
+@pytest.mark.needs_tensorflow
 @pytest.mark.backends("jax")
 def test_two_jax_processes(tmp_path):
     code = """

@@ -30,7 +30,9 @@ def interrupt_at(batch):
 
 
 @pytest.mark.parametrize("per_execution", [1, 3, 16])
-@pytest.mark.parametrize("source", ["arrays", "unknown length"])
+@pytest.mark.parametrize(
+    "source", ["arrays", pytest.param("unknown length", marks=pytest.mark.needs_tensorflow)]
+)
 def test_multiples_of_every_and_each_epochs_first_step(tmp_path, per_execution, source):
     model = mlp(steps_per_execution=per_execution)
     if source == "arrays":

@@ -15,6 +15,8 @@ from initializer_corners import CORNERS, SEEDED, in_graph, outcome
 
 import tf1_compat.v1 as tf
 
+pytestmark = pytest.mark.needs_tensorflow
+
 RECORDINGS = Path(initializer_corners.__file__).parent
 DRAWS = json.loads((RECORDINGS / "initializers.json").read_text())
 RECORDED = json.loads((RECORDINGS / "initializer_corners.json").read_text())
