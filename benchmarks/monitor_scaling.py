@@ -57,6 +57,7 @@ def drift(log_dir: str) -> None:
 
 
 def depth(log_dir: str) -> None:
+    sys.setrecursionlimit(20_000)  # Keras maps a model's graph recursively.
     for layers in (100, 1000):
         step, sample, first, first_sample = sample_cost(*mlp(layers, 32, batch=32), log_dir)
         print(
