@@ -16,7 +16,9 @@ def test_importing_adds_nothing_heavy_to_what_keras_loads():
 def test_the_monitor_needs_no_framework_but_its_backend(tmp_path):
     code = f"""
         import sys
-        sys.modules.update(dict.fromkeys({FRAMEWORKS - {BACKEND}}))  # Importing these now fails.
+        from importlib.machinery import PathFinder
+        find = PathFinder.find_spec
+        PathFinder.find_spec = lambda name, *a: None if name in {FRAMEWORKS - {BACKEND}} else find(name, *a)
         import keras, numpy as np, keras_initkit as initkit
         dense = keras.layers.Dense(2, kernel_initializer=initkit.initializers.Orthogonal())
         model = keras.Sequential([dense])

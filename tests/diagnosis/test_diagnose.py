@@ -130,7 +130,7 @@ def test_bad_input_gets_one_line(arguments, message):
 def test_layer_names_stay_text_everywhere(tmp_path):
     name = "[bold]<b>$\\x^$ :smile: \x1b[31m"
     dense = [layers.Dense(8, "relu", bias_initializer=keras.initializers.Constant(-50), name=name)]
-    report = initkit.diagnose(keras.Sequential([*dense, layers.Dense(1)]), X)
+    report = initkit.diagnose(keras.Sequential([keras.Input((6,)), *dense, layers.Dense(1)]), X)
     assert report.findings[0].layer == name
     assert "[bold]<b>$\\\\x^$ :smile: \\x1b[31m" in str(report).splitlines()[2]
     assert "\x1b" not in str(report)

@@ -135,6 +135,7 @@ def test_the_root_cause_comes_first_at_its_layer(case):
 
 
 @pytest.mark.parametrize("case", HEALTHY)
+@pytest.mark.filterwarnings("ignore:.*from_logits")
 def test_no_false_alarm(case):
     assert initkit.diagnose(HEALTHY[case](), X, Y).findings == []
 

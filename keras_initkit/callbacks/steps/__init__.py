@@ -51,7 +51,7 @@ class Steps(abc.ABC):
             result, vectors = tapped(*args)
         except Untraceable as failure:
             result, vectors = plain(*args), None  # If the fault is the model's own, this raises it.
-            self.error = failure.__cause__
+            self.error = failure.args[0]  # tf.function strips __cause__
         clock.advance(1, vectors)
         return result
 

@@ -60,7 +60,7 @@ class BackendSteps(Steps):
         except Exception as error:
             if any(array.is_deleted() for array in jax.tree.leaves(state)):
                 raise
-            raise Untraceable from error
+            raise Untraceable(error) from error
         return (logs, state), None if vector is None else np.asarray(vector)[None]
 
     def _compile(self, state: Any) -> Callable[..., Any]:

@@ -66,7 +66,7 @@ class BackendSteps(Steps):
         except Exception as error:
             if tf.executing_eagerly():
                 raise
-            raise Untraceable from error
+            raise Untraceable(error) from error
         return logs, self._pack(recorder)
 
     def _inline_user_functions(self, stack: contextlib.ExitStack) -> None:

@@ -24,6 +24,8 @@ resume = contextlib.nullcontext
 def detach(x: Any, trace: object) -> Tensor | None:
     if _current_trace() is not trace or not isinstance(x, tf.Tensor | tf.IndexedSlices | tf.Variable):
         return None
+    if "/loop_body" in f"/{tf.get_current_name_scope()}":  # vectorized_map's sketch of one example
+        return None
     x = tf.stop_gradient(x)
     return None if x.shape.rank is None else x
 
