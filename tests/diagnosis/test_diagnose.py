@@ -1,4 +1,5 @@
 import json
+import re
 
 import backprop
 import keras
@@ -123,8 +124,9 @@ def test_a_model_without_weights():
     ],
 )
 def test_bad_input_gets_one_line(arguments, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=re.compile(message, re.MULTILINE)) as caught:
         initkit.diagnose(*arguments())
+    assert "\n" not in str(caught.value)  # `match` also sees the notes that JAX attaches
 
 
 def test_layer_names_stay_text_everywhere(tmp_path):

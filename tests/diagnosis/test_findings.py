@@ -150,7 +150,7 @@ def test_picking_a_few_layers_does_not_hide_the_trouble(stddev, picked, kind):
 
 
 def test_gradients_that_explode_alone():
-    findings = initkit.diagnose(stack(50, "tanh", initializers.VarianceScaling(7.0)), X).findings
+    findings = initkit.diagnose(stack(90, "tanh", initkit.initializers.VarianceScaling(7.0)), X).findings
     assert [finding.kind for finding in findings] == ["exploding_gradients"]
 
 
