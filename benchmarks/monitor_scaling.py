@@ -49,11 +49,10 @@ def memory(log_dir: str) -> None:
 
 
 def drift(log_dir: str) -> None:
-    workload, callback, peaks = WORKLOADS["mlp-small"](), monitor(log_dir, 1), []
-    for _ in range(10):
-        time_steps(*workload, 300, callback)
-        peaks.append(peak_megabytes())
-    print(f"peak after 600 samples {peaks[1]:.0f} MB, after 3,000 {peaks[-1]:.0f} MB")
+    (model, x, y), peaks = WORKLOADS["mlp-small"](), []
+    note = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: peaks.append(peak_megabytes()))
+    model.fit(x, y, batch_size=8, epochs=200, verbose=0, callbacks=[monitor(log_dir, 1), note])
+    print(f"peak after 320 samples {peaks[19]:.0f} MB, after 3,200 {peaks[-1]:.0f} MB")
 
 
 def depth(log_dir: str) -> None:

@@ -2,7 +2,9 @@
 
 import functools
 import html
+import itertools
 import json
+import random
 import re
 import time
 from typing import Any
@@ -19,6 +21,7 @@ from keras_initkit.signal.report import Finding, printable
 FORMAT = 1  # of the notes, and of the tags that a report is read back from
 NOTES = "keras_initkit"  # TensorBoard has no plugin of this name, so it passes over our notes.
 OVERVIEW = "Depth/variance"  # The capital puts it first in the Time Series tab.
+_PLACEHOLDER = random.Random(0).randbytes(BUCKETS * 3 * 8)  # as long as a histogram
 _BAND = 10  # layers on one chart
 _LONGEST_QUERY = 15_000  # A chart's patterns travel in one URL.
 
@@ -34,22 +37,25 @@ def session_start(step: int) -> bytes:
 
 
 def readings(step: int, values: Readings) -> bytes:
-    event, scalars, tensors = _blank_event(values.scalar_tags, values.histogram_tags)
+    event, scalars = _blank_event(values.scalar_tags, values.histogram_tags)
     event.wall_time, event.step = time.time(), step
     for slot, scalar in zip(scalars, values.scalars.tolist(), strict=True):
         slot.simple_value = scalar
-    for tensor, histogram in zip(tensors, values.histograms, strict=True):
-        tensor.tensor_content = histogram.tobytes()
-    return event.SerializeToString()
+    # A message never frees the bytes that are assigned to it, so histograms go in after it is serialized.
+    first, *rest = event.SerializeToString().split(_PLACEHOLDER)
+    return b"".join(
+        [first, *itertools.chain(*zip((h.tobytes() for h in values.histograms), rest, strict=True))]
+    )
 
 
 @functools.lru_cache(maxsize=4)
-def _blank_event(scalar_tags: tuple[str, ...], histogram_tags: tuple[str, ...]) -> tuple[Any, Any, Any]:
+def _blank_event(scalar_tags: tuple[str, ...], histogram_tags: tuple[str, ...]) -> tuple[Any, list[Any]]:
     """An event to fill in again at each sample: building one costs more than a small model's step."""
     event = Event()
     scalars = [event.summary.value.add(tag=tag) for tag in scalar_tags]
-    tensors = [_add_tensor(event, tag, "histograms", DT_DOUBLE, BUCKETS, 3) for tag in histogram_tags]
-    return event, scalars, tensors
+    for tag in histogram_tags:
+        _add_tensor(event, tag, "histograms", DT_DOUBLE, BUCKETS, 3).tensor_content = _PLACEHOLDER
+    return event, scalars
 
 
 def finding(found: Finding) -> bytes:
