@@ -78,16 +78,17 @@ class OutputRecorder:
             keep = self._keep(value, _keras_private.get_mask(x))
             self._ledger.rows["input", ("",)] = self._ledger.measure(moments.summarize, x.shape, value, keep)
 
-    def _record_gradient(self, kind: str, name: str, shape: Any, keep: Any, gradient: Tensor) -> None:
+    def _record_gradient(self, kind: str, name: str, keep: Any, gradient: Tensor) -> None:
         """Of several backward passes through one call, the last is kept."""
         with self._ledger.guard():
             if (value := self._ledger.detach(gradient)) is not None:
-                self._ledger.rows[kind, (name,)] = self._ledger.measure(moments.summarize, shape, value, keep)
+                row = self._ledger.measure(moments.summarize, value.shape, value, keep)
+                self._ledger.rows[kind, (name,)] = row
                 self._scales.on_gradient(name)
 
     def _tap(self, name: str, output: Tensor, keep: Tensor | None) -> Tensor:
         def tap(kind: str, x: Tensor) -> Tensor:
-            return self._backend.tap(x, functools.partial(self._record_gradient, kind, name, x.shape, keep))
+            return self._backend.tap(x, functools.partial(self._record_gradient, kind, name, keep))
 
         tapped = tap("gradient", output)
         if (logits := self._backend.logits(output)) is not None:
