@@ -4,7 +4,7 @@ With a seed, each is a pure function of seed and shape, and gives the same value
 Without one, every call is a fresh draw, repeatable through `keras.utils.set_random_seed`.
 """
 
-from keras_initkit.initializers.orthogonal import Orthogonal
+from keras_initkit.initializers.orthogonal import DeltaOrthogonal, LooksLinear, Orthogonal
 from keras_initkit.initializers.variance_scaling import (
     GlorotNormal,
     GlorotUniform,
@@ -16,12 +16,14 @@ from keras_initkit.initializers.variance_scaling import (
 )
 
 __all__ = [
+    "DeltaOrthogonal",
     "GlorotNormal",
     "GlorotUniform",
     "HeNormal",
     "HeUniform",
     "LecunNormal",
     "LecunUniform",
+    "LooksLinear",
     "Orthogonal",
     "VarianceScaling",
 ]

@@ -51,18 +51,17 @@ DISTRIBUTIONS: dict[str, Callable[[np.random.Generator, Array, float], None]] = 
 
 
 def draw(distribution: str, shape: Sequence[int], std: float, dtype: str, seed: int | None) -> Array:
-    """Values with mean 0 and standard deviation `std`.
-
-    They are float64 if `dtype` is, and float32 otherwise, as sampling in half precision is biased.
-    """
+    """Values with mean 0 and standard deviation `std`."""
     # Python's generator is the one that keras.utils.set_random_seed seeds on every backend.
     entropy = random.getrandbits(128) if seed is None else seed % 2**128
-    values = np.empty(math.prod(shape), "float64" if dtype == "float64" else "float32")
+    values, precision = np.empty(math.prod(shape), dtype), working_dtype(dtype)
 
     def fill(chunk: int) -> None:
         stream = np.random.SFC64(np.random.SeedSequence(entropy, spawn_key=(chunk,)))
         out = values[chunk * _CHUNK : (chunk + 1) * _CHUNK]
-        DISTRIBUTIONS[distribution](np.random.Generator(stream), out, std)
+        drawn = out if dtype == precision else np.empty(len(out), precision)
+        DISTRIBUTIONS[distribution](np.random.Generator(stream), drawn, std)
+        out[:] = drawn  # NumPy skips a copy onto itself.
 
     if values.size <= _CHUNK:
         fill(0)
@@ -70,6 +69,11 @@ def draw(distribution: str, shape: Sequence[int], std: float, dtype: str, seed: 
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             list(threads.map(fill, range(math.ceil(values.size / _CHUNK))))
     return values.reshape(shape)
+
+
+def working_dtype(dtype: str) -> str:
+    """Sampling in half precision is biased, so those weights are made in float32 and then rounded."""
+    return "float64" if dtype == "float64" else "float32"
 
 
 def float_dtype(dtype: Any) -> str:
@@ -86,4 +90,7 @@ def static_shape(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def to_tensor(values: Array, dtype: str) -> Any:
-    return keras.ops.cast(keras.ops.convert_to_tensor(values, values.dtype.name), dtype)
+    values = values.astype(dtype, order="C", copy=False)  # A cast on JAX would compile for each shape.
+    if dtype == "bfloat16" and keras.backend.backend() == "torch":  # Keras would go through float32.
+        return keras.ops.view(values.view("int16"), dtype)
+    return keras.ops.convert_to_tensor(values, dtype)

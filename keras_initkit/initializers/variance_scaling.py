@@ -1,24 +1,20 @@
 """Glorot, He and LeCun: one rule, `variance = scale * gain(activation)^2 / fan`."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import keras
-
 from keras_initkit import _arguments
 from keras_initkit._activation import Activation
-from keras_initkit.gains import gain
-from keras_initkit.initializers import fans, sampling
-
-_register = keras.saving.register_keras_serializable("keras_initkit")
+from keras_initkit.initializers import kernels, sampling
+from keras_initkit.initializers.base import KernelInitializer, register
 
 
-@_register
-class VarianceScaling(keras.initializers.VarianceScaling):
+@register
+class VarianceScaling(KernelInitializer):
     """Draws weights with variance `scale * gain(activation)^2 / fan`.
 
+    >>> import keras
     >>> weights = VarianceScaling(mode="fan_out", activation="tanh", seed=0)((2000, 1000))
     >>> round(float(keras.ops.var(weights)) * 1000, 1)
     2.5
@@ -34,6 +30,7 @@ class VarianceScaling(keras.initializers.VarianceScaling):
         output_axes: The kernel's axes that make the output.
         activation: The one that feeds the layer: a name, a function, a layer, or its gain as a
             number. A function or a layer is saved as its gain, so loading never needs its code.
+        **kernel: `layout`, `groups` and `strides`, for a convolution that is not a plain one.
     """
 
     def __init__(
@@ -45,31 +42,21 @@ class VarianceScaling(keras.initializers.VarianceScaling):
         input_axes: Sequence[int] | None = None,
         output_axes: Sequence[int] | None = None,
         activation: Activation | float = "linear",
+        **kernel: Any,
     ) -> None:
-        super().__init__(
-            _arguments.positive_number("scale", scale),
-            _arguments.one_of("mode", mode, fans.MODES),
-            _arguments.one_of("distribution", distribution, {"normal", *sampling.DISTRIBUTIONS}),
-            seed=0,  # Given None, Keras would fix one seed now and repeat it for every layer.
-            input_axes=input_axes,
-            output_axes=output_axes,
-        )
-        self.seed = _arguments.seed(seed)
-        if isinstance(activation, numbers.Real | float):
-            self.gain = _arguments.positive_number("activation", activation)
-        else:
-            # Five digits, because backends round an activation differently and must draw the same.
-            self.gain = math.sqrt(float(f"{gain(activation) ** 2:.5g}"))
-        self.activation = activation if isinstance(activation, str) else self.gain
+        super().__init__(seed, activation, input_axes=input_axes, output_axes=output_axes, **kernel)
+        self.scale = _arguments.positive_number("scale", scale)
+        self.mode = _arguments.one_of("mode", mode, kernels.MODES)
+        _arguments.one_of("distribution", distribution, {"normal", *sampling.DISTRIBUTIONS})
+        self.distribution = "truncated_normal" if distribution == "normal" else distribution
 
-    def __call__(self, shape: Sequence[int], dtype: Any = None) -> Any:
-        shape, dtype = sampling.static_shape(shape), sampling.float_dtype(dtype)
-        fan = fans.fan(self.mode, shape, self.input_axes, self.output_axes)
-        std = self.gain * math.sqrt(self.scale / fan)
-        return sampling.to_tensor(sampling.draw(self.distribution, shape, std, dtype, self.seed), dtype)
+    def draw(self, shape: tuple[int, ...], dtype: str) -> sampling.Array:
+        std = self.activation_gain * math.sqrt(self.scale / self.kernel.fan(self.mode, shape))
+        return sampling.draw(self.distribution, shape, std, dtype, self.seed)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "seed": self.seed, "activation": self.activation}
+        own = {"scale": self.scale, "mode": self.mode, "distribution": self.distribution}
+        return own | super().get_config()
 
 
 class _Preset(VarianceScaling):
@@ -83,10 +70,10 @@ class _Preset(VarianceScaling):
         activation: Activation | float = "linear",
         input_axes: Sequence[int] | None = None,
         output_axes: Sequence[int] | None = None,
+        **kernel: Any,
     ) -> None:
-        super().__init__(
-            seed=seed, activation=activation, input_axes=input_axes, output_axes=output_axes, **self._fixed
-        )
+        kernel |= {"input_axes": input_axes, "output_axes": output_axes}
+        super().__init__(seed=seed, activation=activation, **self._fixed, **kernel)
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
@@ -94,46 +81,48 @@ class _Preset(VarianceScaling):
 
 
 class _He(_Preset):
-    def __init__(self, seed: int | None = None, activation: Activation | float = "relu", **axes: Any) -> None:
-        super().__init__(seed, activation, **axes)
+    def __init__(
+        self, seed: int | None = None, activation: Activation | float = "relu", **kernel: Any
+    ) -> None:
+        super().__init__(seed, activation, **kernel)
 
 
-@_register
+@register
 class GlorotNormal(_Preset):
     """A truncated normal with variance `2 gain^2 / (fan_in + fan_out)` (Glorot and Bengio 2010)."""
 
     _fixed: ClassVar = {"mode": "fan_avg", "distribution": "truncated_normal"}
 
 
-@_register
+@register
 class GlorotUniform(_Preset):
     """A uniform with variance `2 gain^2 / (fan_in + fan_out)` (Glorot and Bengio 2010)."""
 
     _fixed: ClassVar = {"mode": "fan_avg", "distribution": "uniform"}
 
 
-@_register
+@register
 class HeNormal(_He):
     """A truncated normal with variance `gain^2 / fan_in`: `2 / fan_in` for ReLU (He et al. 2015)."""
 
     _fixed: ClassVar = {"mode": "fan_in", "distribution": "truncated_normal"}
 
 
-@_register
+@register
 class HeUniform(_He):
     """A uniform with variance `gain^2 / fan_in`: `2 / fan_in` for ReLU (He et al. 2015)."""
 
     _fixed: ClassVar = {"mode": "fan_in", "distribution": "uniform"}
 
 
-@_register
+@register
 class LecunNormal(_Preset):
     """A truncated normal with variance `gain^2 / fan_in`, the gain 1 by default (LeCun et al. 1998)."""
 
     _fixed: ClassVar = {"mode": "fan_in", "distribution": "truncated_normal"}
 
 
-@_register
+@register
 class LecunUniform(_Preset):
     """A uniform with variance `gain^2 / fan_in`, the gain 1 by default (LeCun et al. 1998)."""
 

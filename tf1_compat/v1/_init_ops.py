@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_initkit.initializers import fans
+from keras_initkit.initializers import kernels
 from keras_initkit.initializers.sampling import TRUNCATED_STD
 from tf1_compat._tensorflow import tf
 from tf1_compat.v1 import _draws
@@ -133,8 +133,8 @@ class VarianceScaling(Initializer):
         distributions = ("normal", "truncated_normal", "untruncated_normal", "uniform")
         if scale <= 0:
             raise ValueError(f"Invalid `scale`: {scale!r}. Pass a positive number, such as 1.0.")
-        if mode not in fans.MODES:
-            raise ValueError(f"Invalid `mode`: {mode!r}. Use one of: {', '.join(fans.MODES)}.")
+        if mode not in kernels.MODES:
+            raise ValueError(f"Invalid `mode`: {mode!r}. Use one of: {', '.join(kernels.MODES)}.")
         if distribution.lower() not in distributions:
             raise ValueError(
                 f"Invalid `distribution`: {distribution!r}. Use one of: {', '.join(distributions)}."
@@ -143,7 +143,7 @@ class VarianceScaling(Initializer):
         self.seed, self.dtype = seed, _float(dtype)
 
     def _draw(self, shape: Any, dtype: Any, partition_info: Any) -> Any:
-        variance = float(self.scale) / fans.fan(self.mode, full_shape(shape, partition_info))
+        variance = float(self.scale) / kernels.Kernel().fan(self.mode, full_shape(shape, partition_info))
         if self.distribution == "uniform":
             limit = math.sqrt(3.0 * variance)
             return _draws.uniform(shape, -limit, limit, dtype, self.seed)

@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from keras_initkit.initializers import fans
+from keras_initkit.initializers import kernels
 from tf1_compat._tensorflow import tf
 from tf1_compat.v1 import _draws
 from tf1_compat.v1._initializer import Initializer, full_shape, register
 
-_MODES = [mode.upper() for mode in fans.MODES]
+_MODES = [mode.upper() for mode in kernels.MODES]
 
 
 @register
@@ -36,7 +36,7 @@ class ContribVarianceScaling(Initializer):
         _draws.require_float(dtype, TypeError)
         if self.factor < 0:  # 1.15 too failed only here
             raise ValueError(f"Invalid `factor`: {self.factor!r}. Pass a positive number, such as 2.0.")
-        fan = fans.fan(self.mode.lower(), full_shape(shape, None))
+        fan = kernels.Kernel().fan(self.mode.lower(), full_shape(shape, None))
         if self.uniform:
             limit = math.sqrt(3.0 * float(self.factor) / fan)
             return _draws.uniform(shape, -limit, limit, dtype, self.seed)
