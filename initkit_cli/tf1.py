@@ -3,13 +3,37 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
-FAILED = 2
+DONE, WOULD_CHANGE, FAILED = 0, 1, 2
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser("tf1-compat", description="Run TensorFlow 1 programs on today's stack.")
-    top.add_subparsers(required=True, metavar="COMMAND")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    run = commands.add_parser("run", help="run a TF1 program, with no file changed", allow_abbrev=False)
+    run.set_defaults(run=_run)
+    run.add_argument(
+        "--package",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an installed package that is TF1 code too; may be repeated",
+    )
+    run.add_argument(
+        "command", nargs=argparse.PARSER, metavar="SCRIPT", help="the program, and its arguments"
+    )
+
+    upgrade = commands.add_parser(
+        "upgrade",
+        help="point a program's imports at tf1_compat.v1, in place",
+        epilog=f"exit status: {WOULD_CHANGE} if --check finds a change, {FAILED} if a file can't be upgraded",
+    )
+    upgrade.set_defaults(run=_upgrade)
+    upgrade.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, notebook or folder")
+    upgrade.add_argument("--check", action="store_true", help="write nothing, and list what would change")
+    upgrade.add_argument("--diff", action="store_true", help="write nothing, and print the changes")
     return top
 
 
@@ -20,6 +44,51 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         print(f"tf1-compat: error: {' '.join(str(error).split()) or repr(error)}", file=sys.stderr)
         return FAILED
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    script, *args = arguments.command
+    if not Path(script).is_file():
+        raise FileNotFoundError(f"{script} is not a file.")
+
+    from tf1_compat.running import run
+
+    try:
+        run(script, args, arguments.package)
+    except Exception as error:  # It is the program's own, so show it as Python would: from the program on.
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != str(Path(script).absolute()):
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        return 1
+    return DONE
+
+
+def _upgrade(arguments: argparse.Namespace) -> int:
+    from tf1_compat_rewriter.upgrade import plan
+
+    found = plan(arguments.paths)
+    dry = arguments.check or arguments.diff
+    failures, report = found.unreadable, []
+    for change in found.changes:
+        if arguments.diff:  # in the file's own encoding and line ends, so that `patch` takes it
+            sys.stdout.buffer.write(change.diff())
+        try:
+            if not dry:
+                change.write()
+            report.append(f"{'would upgrade' if dry else 'upgraded'} {change.path}")
+        except OSError as error:
+            failures.append(f"{change.path}: can't be written: {error}")
+    summary = (
+        f"{len(report)} of {found.files} files {'would change' if dry else 'changed'}, "
+        f"{len(failures)} failed, {len(found.unsupported)} uses of unsupported names"
+    )
+    for message in failures:
+        print(f"{message}. It is left as it was.", file=sys.stderr)
+    stream = sys.stderr if arguments.diff else sys.stdout
+    text = "\n".join([*report, *found.unsupported, summary])
+    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    return FAILED if failures else WOULD_CHANGE if arguments.check and found.changes else DONE
 
 
 if __name__ == "__main__":

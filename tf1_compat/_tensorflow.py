@@ -1,8 +1,8 @@
 """TensorFlow, imported on first use, and every private name of it that this package relies on."""
 
-from collections.abc import Callable
+import functools
+import warnings
 from contextlib import AbstractContextManager
-from operator import attrgetter
 from typing import Any
 
 
@@ -25,15 +25,42 @@ def eager_mode() -> AbstractContextManager[None]:
     return tensorflow.__internal__.eager_context.eager_mode()
 
 
-def forward_to(module: str, path: str) -> Callable[[str], Any]:
-    """A `__getattr__` for `module` that passes on whatever `tensorflow.<path>` still has."""
+def constant_shape(shape: Any) -> Any:
+    """A `TensorShape` with as much of the tensor `shape` as is known before it runs."""
+    from tensorflow.python.framework.tensor_util import constant_value_as_shape
 
-    def lookup(name: str) -> Any:
-        if name.startswith("__") and name != "__version__":
-            raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        try:
-            return getattr(attrgetter(path)(tf), name)
-        except AttributeError as error:
-            raise AttributeError(f"Neither {module} nor tensorflow.{path} has {name!r}.") from error
+    return constant_value_as_shape(shape)
 
-    return lookup
+
+class _OutsideGraphs:
+    """A setting that is true, except while a TF1 graph is being built."""
+
+    def __bool__(self) -> bool:
+        return tf.compat.v1.executing_eagerly_outside_functions()
+
+
+@functools.cache
+def follow_tf1_in_graphs() -> None:
+    """Give a `tf.Graph` TF1's shapes, variables, control flow and Keras defaults.
+
+    TensorFlow's own switches for these are global, and would reach Keras 3. Setting one still overrides this.
+    """
+    import tensorflow
+    from tensorflow.python.autograph.core import config
+    from tensorflow.python.framework import tensor_shape
+    from tensorflow.python.ops import control_flow_util, resource_variables_toggle
+
+    outside, v2_enabled = _OutsideGraphs(), tensorflow.__internal__.tf2.enabled
+    for module, switch in [
+        (tensor_shape, "_TENSORSHAPE_V2_OVERRIDE"),
+        (control_flow_util, "ENABLE_CONTROL_FLOW_V2"),
+        (resource_variables_toggle, "_DEFAULT_USE_RESOURCE"),
+    ]:
+        if v2_enabled() and getattr(module, switch) is not False:
+            setattr(module, switch, outside)
+    tensorflow.__internal__.tf2.enabled = lambda: v2_enabled() and bool(outside)  # tf-keras asks here.
+    # As with the real tf.contrib, AutoGraph must not rewrite our functions when a layer calls them.
+    config.CONVERSION_RULES = (config.DoNotConvert("tf1_compat.v1"), *config.CONVERSION_RULES)
+    warnings.filterwarnings(
+        "ignore", r"`(tf\.layers|tf\.nn\.rnn_cell|layer)\.\w+` (is deprecated|will be removed)"
+    )

@@ -1,26 +1,18 @@
 """TensorFlow 1.15's namespace: `import tf1_compat.v1 as tf`.
 
-Names that are not defined here come from `tensorflow.compat.v1`. Importing this module switches
-nothing off: eager execution, which Keras 3 needs, stays on.
+It passes on what `tensorflow.compat.v1` still has, and fills the holes. Importing it switches nothing
+off: eager execution, which Keras 3 needs, stays on, and TF1's rules hold only inside a `tf.Graph`.
 """
 
-from tf1_compat._tensorflow import forward_to
-from tf1_compat.v1 import contrib as contrib
-from tf1_compat.v1 import initializers as initializers
-from tf1_compat.v1 import random as random
+from typing import TYPE_CHECKING, Any
 
-constant_initializer = initializers.constant
-glorot_normal_initializer = initializers.glorot_normal
-glorot_uniform_initializer = initializers.glorot_uniform
-ones_initializer = initializers.ones
-orthogonal_initializer = initializers.orthogonal
-random_normal_initializer = initializers.random_normal
-random_uniform_initializer = initializers.random_uniform
-truncated_normal_initializer = initializers.truncated_normal
-uniform_unit_scaling_initializer = initializers.uniform_unit_scaling
-variance_scaling_initializer = initializers.variance_scaling
-zeros_initializer = initializers.zeros
+from tf1_compat.v1 import _init_ops, _modules  # noqa: F401 (registers the initializers with Keras)
+from tf1_compat.v1._contrib import initializers as _contrib_initializers  # noqa: F401
 
-set_random_seed = random.set_random_seed
+if TYPE_CHECKING:
 
-__getattr__ = forward_to(__name__, "compat.v1")
+    def __getattr__(name: str) -> Any: ...
+
+
+_modules.install()
+del TYPE_CHECKING, Any

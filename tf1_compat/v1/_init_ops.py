@@ -214,3 +214,23 @@ class Identity(Initializer):
             raise ValueError(f"Invalid `shape`: {whole}. An identity matrix has exactly two axes.")
         offset = [0, 0] if partition_info is None else partition_info.var_offset
         return self.gain * tf.slice(tf.eye(*whole, dtype=dtype), offset, shape)
+
+
+def he_normal(seed: int | None = None) -> VarianceScaling:
+    """Truncated normal with variance `2 / fan_in`."""
+    return VarianceScaling(2.0, "fan_in", "truncated_normal", seed)
+
+
+def he_uniform(seed: int | None = None) -> VarianceScaling:
+    """Uniform with variance `2 / fan_in`."""
+    return VarianceScaling(2.0, "fan_in", "uniform", seed)
+
+
+def lecun_normal(seed: int | None = None) -> VarianceScaling:
+    """Truncated normal with variance `1 / fan_in`."""
+    return VarianceScaling(1.0, "fan_in", "truncated_normal", seed)
+
+
+def lecun_uniform(seed: int | None = None) -> VarianceScaling:
+    """Uniform with variance `1 / fan_in`."""
+    return VarianceScaling(1.0, "fan_in", "uniform", seed)

@@ -8,6 +8,8 @@ from tf1_compat._tensorflow import tf
 from tf1_compat.v1 import _draws
 from tf1_compat.v1._initializer import Initializer, full_shape, register
 
+__all__ = ["variance_scaling_initializer", "xavier_initializer", "xavier_initializer_conv2d"]
+
 _MODES = [mode.upper() for mode in kernels.MODES]
 
 

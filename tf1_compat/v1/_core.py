@@ -1,0 +1,73 @@
+"""The few names of the core that TensorFlow 2 dropped, or whose behaviour it changed."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from tf1_compat._tensorflow import constant_shape
+
+VERSION = "1.15.5"
+MIN_FUSED_EPSILON = 1.001e-5  # cuDNN's limit, which 1.15 applied on every device
+
+
+class ModeKeys:
+    """What model code compares its `mode` with. The rest of `tf.estimator` is not supported."""
+
+    TRAIN, EVAL, PREDICT = "train", "eval", "infer"
+
+
+class LearnModeKeys:
+    """`tf.contrib.learn.ModeKeys`."""
+
+    TRAIN, EVAL, INFER = "train", "eval", "infer"
+
+
+def enable_eager_execution(*args: Any, **kwargs: Any) -> None:
+    """Run ops at once. As in 1.15, a shape's items stay `Dimension` objects."""
+    tf.disable_v2_tensorshape()
+    tf.enable_eager_execution(*args, **kwargs)
+
+
+def list_devices() -> list[str]:
+    return [device.name for device in tf.config.list_logical_devices()]
+
+
+def _with_static_shape(transposed_convolution: Callable[..., Any]) -> Callable[..., Any]:
+    """1.15 took the whole static shape from `output_shape`, where TensorFlow 2 leaves the batch open."""
+
+    @functools.wraps(transposed_convolution)
+    def convolve(*args: Any, **kwargs: Any) -> Any:
+        outputs = transposed_convolution(*args, **kwargs)
+        shape = args[2] if len(args) > 2 else kwargs["output_shape"]
+        if not tf.executing_eagerly():
+            outputs.set_shape(constant_shape(tf.convert_to_tensor(shape, tf.int32)))
+        return outputs
+
+    return convolve
+
+
+conv2d_transpose = _with_static_shape(tf.nn.conv2d_transpose)
+conv3d_transpose = _with_static_shape(tf.nn.conv3d_transpose)
+
+
+@functools.wraps(tf.nn.fused_batch_norm)
+def fused_batch_norm(*args: Any, **kwargs: Any) -> Any:
+    call = inspect.signature(tf.nn.fused_batch_norm).bind(*args, **kwargs)
+    call.apply_defaults()
+    call.arguments["epsilon"] = max(call.arguments["epsilon"], MIN_FUSED_EPSILON)
+    return tf.nn.fused_batch_norm(**call.arguments)
+
+
+def scalar() -> Any:
+    return tf.TensorShape([])
+
+
+def vector(length: Any) -> Any:
+    return tf.TensorShape([length])
+
+
+def matrix(rows: Any, cols: Any) -> Any:
+    return tf.TensorShape([rows, cols])
