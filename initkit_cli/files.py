@@ -59,30 +59,27 @@ def load_batch(path: Path | None, model: Any, size: int) -> tuple[Any, Any]:
     """The first `size` examples in `path`, with their targets if the model has a loss for them."""
     import keras
 
+    from keras_initkit.signal.batches import noise_for
+
     inputs = getattr(model, "inputs", None) or []
     size = (inputs and inputs[0].shape[0]) or size  # A stateful model has a batch size of its own.
     if path is None:
-        rng = np.random.default_rng(0)
-        arrays, y = (
-            [
-                _undo_normalization(_noise(spec, size, rng), spec, model)
-                for spec in inputs or _build_inputs(model)
-            ],
-            None,
+        try:
+            return noise_for(model, size), None
+        except ValueError as error:
+            raise ValueError(f"{error} Pass a batch with --data.") from error
+    with _reading(path):
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+    stored = {"x": loaded} if isinstance(loaded, np.ndarray) else loaded
+    input_keys = _keys(path, stored, [spec.name for spec in inputs], _INPUT_NAMES, required=True)
+    target_keys = _keys(path, stored, getattr(model, "output_names", []), _TARGET_NAMES, required=False)
+    with _reading(path):
+        arrays, targets = (
+            [np.atleast_1d(stored[k])[:size] for k in keys] for keys in (input_keys, target_keys)
         )
-    else:
-        with _reading(path):
-            loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        stored = {"x": loaded} if isinstance(loaded, np.ndarray) else loaded
-        input_keys = _keys(path, stored, [spec.name for spec in inputs], _INPUT_NAMES, required=True)
-        target_keys = _keys(path, stored, getattr(model, "output_names", []), _TARGET_NAMES, required=False)
-        with _reading(path):
-            arrays, targets = (
-                [np.atleast_1d(stored[k])[:size] for k in keys] for keys in (input_keys, target_keys)
-            )
-        y = None
-        if targets and model.compiled:
-            y = targets[0] if len(targets) == 1 else keras.tree.pack_sequence_as(model.output, targets)
+    y = None
+    if targets and model.compiled:
+        y = targets[0] if len(targets) == 1 else keras.tree.pack_sequence_as(model.output, targets)
     if len(inputs) > 1 or isinstance(getattr(model, "input", None), dict):
         return keras.tree.pack_sequence_as(model.input, arrays), y
     return arrays[0], y
@@ -115,30 +112,3 @@ def _keys(
         wanted = " and ".join(map(repr, names)) if len(names) > 1 else "'x'"
         raise ValueError(f"{os.fspath(path)!r} holds {list(stored)}, but the model needs {wanted}.")
     return []
-
-
-def _build_inputs(model: Any) -> list[Any]:
-    """A subclassed model has no `inputs`, but remembers the shape that it was built for."""
-    import keras
-
-    shape = (model.get_build_config() or {}).get("input_shape")
-    if not shape or not all(size is None or isinstance(size, int) for size in shape):
-        raise ValueError("The model does not say what its input is. Pass a batch with --data.")
-    return [keras.KerasTensor(shape)]
-
-
-def _noise(spec: Any, size: int, rng: np.random.Generator) -> Any:
-    if None in spec.shape[1:] or "float" not in spec.dtype:
-        raise ValueError(f"Noise can't stand in for a {spec.dtype} input of shape {spec.shape}. Pass --data.")
-    return rng.standard_normal((size, *spec.shape[1:]), "float32")
-
-
-def _undo_normalization(noise: Any, spec: Any, model: Any) -> Any:
-    """Give `noise` the mean and variance that a `Normalization` layer on this input expects."""
-    import keras
-
-    for layer in model.layers:
-        if isinstance(layer, keras.layers.Normalization) and getattr(layer, "input", None) is spec:
-            mean, variance = map(keras.ops.convert_to_numpy, (layer.mean, layer.variance))
-            return noise * np.sqrt(variance) + mean
-    return noise

@@ -48,5 +48,19 @@ def compute_loss(model: Any, x: Any, y: Any, y_pred: Any, sample_weight: Any) ->
     return model._compute_loss(x, y, y_pred, sample_weight, training=True)
 
 
-def call_in_training(model: Any, x: Any) -> Any:
-    return model(x, training=True) if model._call_has_training_arg else model(x)
+def call(model: Any, x: Any, *, training: bool) -> Any:
+    return model(x, training=training) if model._call_has_training_arg else model(x)
+
+
+def einsum_labels(layer: Any) -> tuple[str, str, str]:
+    """The axes of a built `EinsumDense`'s input, kernel and output, with any ellipsis spelled out."""
+    return layer.einsum_axes.inputs, layer.einsum_axes.kernel, layer.einsum_axes.output
+
+
+def full_precision() -> Any:
+    """A scope in which variables read as they are stored, whatever the mixed-precision policy."""
+    return _backend.common.AutocastScope(None)
+
+
+def takes_mask(layer: Any) -> bool:
+    return layer._call_has_mask_arg

@@ -7,9 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_initkit import _keras_private
 from keras_initkit.signal.walk import walk
+
+
+class DataError(ValueError):
+    """A fault of the data that shows in mid-pass, and that names its own cause."""
 
 
 def first_batch(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, Any, Any]:
@@ -31,6 +36,46 @@ def first_batch(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, 
     return keras.tree.map_structure(convert, keras.utils.unpack_x_y_sample_weight(batch))
 
 
+def noise_for(model: Any, size: int) -> Any:
+    """A stand-in for a batch: normal noise, or token ids. An axis of unknown length gets 32."""
+    layers = [site.operation for site in walk(model).values()]
+    vocabulary = min((e.input_dim for e in layers if isinstance(e, keras.layers.Embedding)), default=0)
+    rng = np.random.default_rng(0)
+
+    def noise(spec: Any) -> Any:
+        if spec.dtype == "string":
+            raise ValueError("Noise can't stand in for a string input.")
+        shape = (spec.shape[0] or size, *(length or 32 for length in spec.shape[1:]))
+        if spec.dtype == "bool":
+            return np.ones(shape, bool)
+        # An Input is float32 unless told otherwise, even where it takes ids.
+        if "float" not in spec.dtype or (vocabulary and len(shape) < 3):
+            return rng.integers(vocabulary or 2, size=shape).astype(spec.dtype)
+        return _as_raw_data(rng.standard_normal(shape, "float32"), spec, layers)
+
+    return keras.tree.map_structure(noise, _input_specs(model))
+
+
+def _input_specs(model: Any) -> Any:
+    if inputs := getattr(model, "inputs", None):
+        return model.input if len(inputs) > 1 or isinstance(getattr(model, "input", 0), dict) else inputs[0]
+    # A subclass has no `inputs`, but remembers the shapes that it was built for.
+    if not (shapes := (model.get_build_config() or {}).get("input_shape")):
+        raise ValueError("The model does not say what its input is.")
+    return keras.tree.map_shape_structure(keras.KerasTensor, shapes)
+
+
+def _as_raw_data(noise: Any, spec: Any, layers: list[Any]) -> Any:
+    """Undo what a `Normalization` or `Rescaling` layer on this input will do to `noise`."""
+    for layer in layers:
+        if isinstance(layer, keras.layers.Normalization) and getattr(layer, "input", None) is spec:
+            mean, variance = map(keras.ops.convert_to_numpy, (layer.mean, layer.variance))
+            return noise * np.sqrt(variance) + mean
+        if isinstance(layer, keras.layers.Rescaling) and getattr(layer, "input", None) is spec:
+            return (noise - np.float32(layer.offset)) / np.float32(layer.scale)
+    return noise
+
+
 def build_for(model: Any, x: Any) -> None:
     """Create any weights that `model` still lacks, without running it."""
 
@@ -47,6 +92,8 @@ def blaming(name: str, data: Any) -> Iterator[None]:
     """Turn the model's failure on `data`, which each backend words its own way, into one line."""
     try:
         yield
+    except DataError as error:
+        raise ValueError(first_line(error)) from error
     except Exception as error:
         shapes = ", ".join(str(tuple(leaf.shape)) for leaf in keras.tree.flatten(data) if leaf is not None)
         raise ValueError(f"`{name}` of shape {shapes} does not fit the model: {first_line(error)}") from error

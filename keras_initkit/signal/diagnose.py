@@ -85,7 +85,7 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
 
 def _loss(model: Any, x: Any, y: Any, sample_weight: Any) -> Tensor:
     with batches.blaming("x", x):
-        outputs = _keras_private.call_in_training(model, x)
+        outputs = _keras_private.call(model, x, training=True)
     if y is not None:
         with batches.blaming("y", y):
             return _keras_private.compute_loss(model, x, y, outputs, sample_weight)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Histogram = NDArray[np.float64]  # one row for each bucket: left edge, right edge, count
 
+_LISTED = 20  # weights that are named in print, for each reason to leave them alone
 _COLUMNS = {
     "activation_mean": ("Mean", ".2g"),
     "activation_variance": ("Variance", ".2e"),
@@ -70,6 +71,7 @@ class Report:
     layers: list[LayerStats]
     findings: list[Finding]
     step: int | None = None  # the training step that `layers` describe
+    left_alone: dict[str, str] = field(default_factory=dict)  # why `initialize` did not set a weight
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """Draw variance and histograms against depth, and save the figure if given a `path`."""
@@ -116,7 +118,12 @@ class Report:
         return f"{verdicts}<table>{row('th', header)}{''.join(row('td', cells) for cells in rows)}</table>"
 
     def _verdicts(self) -> list[str]:
-        return [str(finding) for finding in self.findings] or ["No findings."]
+        verdicts = [str(finding) for finding in self.findings] or ["No findings."]
+        for reason in dict.fromkeys(self.left_alone.values()):
+            names = [printable(name) for name, why in self.left_alone.items() if why == reason]
+            more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+            verdicts.append(f"Left alone ({reason}): {', '.join(names[:_LISTED])}{more}.")
+        return verdicts
 
     def _cells(self) -> list[list[str]]:
         layers = [layer for layer in self.layers if layer.activation_variance is not None]

@@ -24,6 +24,7 @@ class Site:
     operation: Any
     in_loop: bool  # It runs once for each time step, so its parent's output speaks for it.
     tapped: bool  # Its output is measured.
+    selected: bool  # It is picked, or lies in a layer that is.
     weights: dict[str, Any]  # those of its own that are measured, by path
 
 
@@ -50,9 +51,8 @@ def walk(model: Any, select: Selector | None = None) -> dict[int, Site]:
                 if id(variable) not in variables and "float" in variable.dtype and all(variable.shape):
                     variables.add(id(variable))
                     weights[claim(path, variable.name)] = variable
-        sites[id(operation)] = Site(
-            path, operation, in_loop, selected and bool(path) and not in_loop, weights
-        )
+        tapped = selected and bool(path) and not in_loop
+        sites[id(operation)] = Site(path, operation, in_loop, tapped, selected or in_selected, weights)
         for child in _children(operation):
             if id(child) not in sites and not isinstance(child, keras.layers.InputLayer):
                 looped = in_loop or isinstance(operation, _LOOPS)

@@ -19,6 +19,9 @@ class Backend(Protocol):
     def resume(self, trace: object) -> AbstractContextManager[object]:
         """Send operations on detached values to `trace`, past any autodiff in between."""
 
+    def eagerly(self) -> AbstractContextManager[object]:
+        """Run a model on real numbers, with no autodiff, and the same dropout each time."""
+
     def detach(self, x: Any, trace: object) -> Tensor | None:
         """The dense value of `x`, cut from autodiff, or None if it can't be carried out to `trace`."""
 

@@ -1,5 +1,6 @@
 """`Backend` on JAX."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ def trace() -> object:
 
 
 resume = jax.extend.core.set_current_trace
+eagerly = contextlib.nullcontext
 
 
 def detach(x: Any, trace: object) -> Tensor | None:

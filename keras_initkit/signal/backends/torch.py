@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,6 +15,13 @@ def trace() -> object:
 
 
 resume = contextlib.nullcontext
+
+
+@contextlib.contextmanager
+def eagerly() -> Iterator[None]:
+    with torch.no_grad(), torch.random.fork_rng():
+        torch.manual_seed(0)
+        yield
 
 
 def detach(x: Any, trace: object) -> Tensor | None:

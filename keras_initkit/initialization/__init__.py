@@ -1,0 +1,1 @@
+"""`initialize`: `survey` finds how layers connect, `plan` what each should do, and `parts` do it."""

@@ -1,0 +1,107 @@
+"""Dense layers and convolutions: `activation(kernel applied to x + bias)`."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from keras_initkit import _keras_private
+from keras_initkit.initialization.draft import Draft
+from keras_initkit.initialization.parts.base import Part, Run, Target, View, mean_square, to_host
+from keras_initkit.initialization.principal import towards_principal_axes
+from keras_initkit.initializers import sampling
+from keras_initkit.initializers.layouts import kernels_of
+from keras_initkit.initializers.kernels import Kernel
+from keras_initkit.initializers.matrices import orthogonal_blocks
+from keras_initkit.initializers.sampling import Array
+from keras_initkit.signal.taps import replaced
+
+
+class Linear(Part):
+    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
+        super().__init__(layer, path, selected=selected)
+        self.kernels = [(self.weights[name], kernel) for name, kernel in kernels_of(layer).items()]
+        self._bias = self.weights.get("bias")
+        # A separable convolution's last kernel, the pointwise one, is what makes its units.
+        self._variable, kernel = self.kernels[-1]
+        self.groups, _, _, outputs = kernel.blocks(self._variable.shape)
+        self.units = self.groups * outputs
+        self._has_channels = True
+        if isinstance(layer, layers.EinsumDense):
+            self._read_equation(*_keras_private.einsum_labels(layer))
+        # A depthwise kernel mixes no channels. It passes pairs on only into its own pointwise one.
+        self.can_mirror = self._has_channels and kernel.layout != "depthwise"
+        self.can_mirror &= getattr(layer, "depth_multiplier", 1) == 1
+
+    def _read_equation(self, inputs: str, kernel: str, output: str) -> None:
+        summed, made = ("".join(axis for axis in kernel if axis not in other) for other in (output, inputs))
+        self._has_channels = bool(summed and made) and len(summed + made) == len(kernel)
+        self._has_channels &= inputs.endswith(summed) and output.endswith(made)
+        if self._has_channels:
+            self.reads, self.writes = View(len(summed)), View(len(made))
+
+    def activate(self, z: Any) -> Any:
+        return z if self.layer.activation is None else self.layer.activation(z)
+
+    def reset(self, draft: Draft) -> None:
+        if self._bias is not None:
+            draft.set(self._bias, 0.0)
+
+    def draw(self, draft: Draft, target: Target) -> None:
+        offset = target.input_offset
+        for variable, kernel in self.kernels[:-1]:
+            draft.set(variable, kernel.arrange(self._blocks(draft, variable, kernel, target), variable.shape))
+        variable, kernel = self.kernels[-1]
+        blocks = self._blocks(draft, variable, kernel, target)
+        blocks *= math.sqrt(target.variance / target.input_mean_square)
+        draft.set(variable, kernel.arrange(blocks, variable.shape))
+        if offset and self._can_centre:
+            for first, _ in self.kernels[:-1]:  # Each channel's offset has been through its own window.
+                gains = draft.get(first).reshape(-1, blocks.shape[1]).sum(axis=0)
+                blocks = blocks * gains[:, None]
+            sums = blocks.sum(axis=1) / kernel.spread(variable.shape)
+            draft.set(self._bias, -offset * sums.reshape(self._bias.shape))
+
+    def _blocks(self, draft: Draft, variable: Any, kernel: Kernel, target: Target) -> Array:
+        """A matrix for each group, which gives the average unit the variance of its inputs."""
+        sizes = groups, window, inputs, outputs = kernel.blocks(variable.shape)
+        taps, is_last = math.prod(window), variable is self._variable
+        if target.orthogonal:
+            # One tap would skip most of a strided layer's input, and can't fill a wider layer.
+            delta = target.delta and kernel.stride(variable.shape) == 1 and outputs <= inputs
+            pairs = (target.input_pairs, target.output_pairs) if is_last else (0, 0)
+            delta |= target.delta and not is_last
+            blocks = orthogonal_blocks(sizes, variable.dtype, draft.seed_for(variable), delta=delta, pairs=pairs)
+            if delta and inputs == 1:  # A depthwise tap of -1 would break a pair, or shut off a ReLU.
+                blocks = np.abs(blocks)
+        else:
+            blocks = self._normal(draft, variable, 1.0).reshape(groups, taps * inputs, outputs)
+        blocks *= math.sqrt(kernel.spread(variable.shape) / (mean_square(blocks) * taps * inputs))
+        return blocks
+
+    def calibrate(self, draft: Draft, target: Target, x: Any, run: Run) -> Any:
+        if target.input_offset:
+            self.reset(draft)
+        if target.principal and isinstance(self.layer, layers.Dense):
+            inputs = self._rows(to_host(x), self.reads, x)
+            draft.set(self._variable, towards_principal_axes(draft.get(self._variable), inputs))
+        with replaced(self.layer, "activation", None):
+            sums = run()
+        z = to_host(sums)
+        rows = self._rows(z, self.writes, x)
+        if target.centre and self._can_centre and len(rows) >= 8:
+            means = rows.mean(axis=0, dtype="float64").astype(z.dtype)
+            if mean_square(rows - means) > 1e-10 * mean_square(means):
+                rows, z = rows - means, z - self.writes.fill(means[None], z.shape)
+                draft.set(self._bias, -means.reshape(self._bias.shape))
+        found = mean_square(rows - rows.mean() if target.about_mean else rows)
+        scale = math.sqrt(target.variance / found) if found else 1.0
+        for variable in (self._variable, self._bias)[: 1 if self._bias is None else 2]:
+            draft.set(variable, draft.get(variable) * scale)
+        return self.activate(sampling.to_tensor(z * scale, keras.backend.standardize_dtype(sums.dtype)))
+
+    @property
+    def _can_centre(self) -> bool:
+        return self._has_channels and self._bias is not None and math.prod(self._bias.shape) == self.units

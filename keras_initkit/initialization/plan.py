@@ -1,0 +1,100 @@
+"""Chooses what each layer should do, from how the layers are connected."""
+
+import collections
+import math
+
+from keras_initkit.initialization.parts import Linear, Part, Target
+from keras_initkit.initialization.survey import Call, Survey
+
+# Up to this many layers in a row, a random network trains as well as one that starts out linear.
+_SHALLOW = 12
+
+
+def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
+    counts = collections.Counter(type(part) for part in parts)
+    targets = {part: Target(peers=counts[type(part)]) for part in parts}
+    calls = _first_calls(survey.calls)
+    depths, levels = _depths(calls), collections.defaultdict(set)
+    for call in survey.calls:
+        levels[call.part].add(call.level)
+    # A layer that is applied to its own output would need its first input in pairs too.
+    pairable = {call for call in calls if call.part.chosen and len(levels[call.part]) == 1}
+
+    for call in calls:
+        target, deep = targets[call.part], depths[call] > _SHALLOW
+        target.orthogonal, target.delta = deep, deep and call.link is not None
+        target.principal = deep and call.link is None
+        if call.curve:
+            target.variance, mirror = call.curve.operating_point(depths[call])
+            if deep and mirror and pairable.issuperset([call, *call.readers]):
+                _mirror(call, targets)
+    _temper_branches([call for call in calls if call.branch and call.part.chosen], targets)
+    for call in calls:
+        _expect_input(call, targets)
+    for call in calls:
+        if call.norm_before:  # The normalization sets the scale, whatever the kernel's is.
+            targets[call.norm_before].variance, targets[call.part].variance = targets[call.part].variance, 1.0
+    for part in parts:
+        targets[part].tied = any(id(variable) in survey.tied for variable in part.weights.values())
+    if calls:
+        targets[calls[0].part].centre = True
+    return targets
+
+
+def _first_calls(calls: list[Call]) -> list[Call]:
+    first: dict[Part, Call] = {}
+    for call in calls:
+        first.setdefault(call.part, call)
+    return list(first.values())
+
+
+def _depths(calls: list[Call]) -> dict[Call, float]:
+    """For each call, the length of the longest plain stack that it is part of.
+
+    Frozen layers don't count. Normalized ones count half, as they keep the forward signal alive.
+    """
+    roots: dict[Call, Call] = {}
+    reached: dict[Call, float] = {}
+    longest: dict[Call, float] = collections.defaultdict(lambda: 1.0)
+    for call in calls:
+        source = call.link.source if call.link else call
+        own = call.part.chosen * (0.5 if call.norm_before or call.norm_after else 1.0)
+        roots[call], reached[call] = roots.get(source, call), reached.get(source, 0.0) + own
+        longest[roots[call]] = max(longest[roots[call]], reached[call])
+    return {call: longest[roots[call]] for call in calls}
+
+
+def _mirror(call: Call, targets: dict[Part, Target]) -> None:
+    """Pair up the units of `call`, if it and all its readers can, in runs that no group splits."""
+    members = [(call.part, 1), *((reader.part, reader.link.runs) for reader in call.readers if reader.link)]
+    linear = [(part, copies) for part, copies in members if isinstance(part, Linear) and part.can_mirror]
+    if len(linear) < max(2, len(members)):
+        return
+    (source, _), *readers = linear
+    runs, units = math.lcm(*(part.groups for part, _ in linear)), source.units
+    if units < 4 * runs or (units % (2 * runs) and runs * max(copies for _, copies in readers) > 1):
+        return
+    targets[source].output_pairs = runs // source.groups
+    for reader, copies in readers:
+        targets[reader].input_pairs = runs * copies // reader.groups
+
+
+def _temper_branches(ends: list[Call], targets: dict[Part, Target]) -> None:
+    """Shrink residual branches, so that together they neither swamp the stream nor its first updates."""
+    import os
+    A, B = map(float, os.environ.get("AB", "2,1").split(","))
+    for end in ends:
+        for call in end.branch[1:]:
+            if not (call.norm_before or call.norm_after):
+                targets[call.part].variance /= len(ends) ** B
+        targets[end.norm_after or end.part].variance /= len(ends) ** (1 if end.norm_before or end.norm_after else A)
+
+
+def _expect_input(call: Call, targets: dict[Part, Target]) -> None:
+    """What theory says of the call's input. Past a sum or a concatenation, it assumes unit variance."""
+    if call.link and not call.link.source.norm_after:
+        target, (source, curve, _) = targets[call.part], call.link
+        variance = targets[source.part].variance if source.part.chosen else 1.0
+        target.input_mean_square = curve.mean_square(variance, mirrored=bool(target.input_pairs))
+        if not target.input_pairs and curve.offset**2 > 0.01 * target.input_mean_square:
+            target.input_offset, target.centre = curve.offset, True
