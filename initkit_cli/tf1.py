@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from initkit_cli.convert import add_command
+
 DONE, WOULD_CHANGE, FAILED = 0, 1, 2
 
 
@@ -34,6 +36,8 @@ def parser() -> argparse.ArgumentParser:
     upgrade.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, notebook or folder")
     upgrade.add_argument("--check", action="store_true", help="write nothing, and list what would change")
     upgrade.add_argument("--diff", action="store_true", help="write nothing, and print the changes")
+
+    add_command(commands)
     return top
 
 

@@ -64,3 +64,16 @@ def follow_tf1_in_graphs() -> None:
     warnings.filterwarnings(
         "ignore", r"`(tf\.layers|tf\.nn\.rnn_cell|layer)\.\w+` (is deprecated|will be removed)"
     )
+
+
+def variable_def() -> Any:
+    """The protocol buffer in which a `.meta` file describes a variable."""
+    from tensorflow.core.framework.variable_pb2 import VariableDef
+
+    return VariableDef
+
+
+def saved_model_proto() -> Any:
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    return SavedModel

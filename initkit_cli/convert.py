@@ -1,0 +1,126 @@
+"""`tf1-compat convert`."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+WRITTEN, DISAGREED = 0, 1
+
+
+def add_command(commands: Any) -> None:
+    command = commands.add_parser(
+        "convert",
+        help="turn a TF1 model into a Keras 3 model",
+        description="Convert a TF1 model, check the result against the original, and save it if they agree.",
+        epilog=f"exit status: {WRITTEN} if the model was written, {DISAGREED} if the two disagree, 2 on an error",
+    )
+    command.set_defaults(run=_convert)
+    add = command.add_argument
+    add(
+        "source",
+        type=Path,
+        metavar="SOURCE",
+        help="a checkpoint with its .meta, a frozen graph or a SavedModel",
+    )
+    add("-o", dest="target", type=Path, required=True, metavar="MODEL.keras", help="the file to write")
+    for end in ("input", "output"):
+        add(f"--{end}", f"--{end}s", dest=f"{end}s", action="extend", type=lambda text: text.split(","),
+            metavar="TENSOR", help=f"an {end} of the model; may be repeated (default: found, if plain)")  # fmt: skip
+    add("--training", metavar="TENSOR", help="the boolean placeholder that Keras' training flag replaces")
+    add("--feed", action="append", type=_feed, default=[], metavar="TENSOR=TRAINING[,INFERENCE]",
+        help="a placeholder's values, as in keep_prob=0.5,1; may be repeated")  # fmt: skip
+    add("--meta", type=Path, metavar="FILE", help="the .meta file, if it isn't beside the checkpoint")
+    add("--moving-averages", action="store_true", help="take the checkpoint's moving-average shadows")
+    add("--signature", metavar="NAME", help="the SavedModel's signature (default: serving_default)")
+    add("--data", type=Path, metavar="FILE", help="inputs for the check, as .npy or .npz (default: random)")
+    add(
+        "--tolerance",
+        type=float,
+        default=1e-4,
+        metavar="X",
+        help="the largest difference allowed (default: 1e-4)",
+    )
+    add("--no-check", action="store_true", help="write the model without running either")
+
+
+def _feed(text: str) -> tuple[str, Any]:
+    name, _, listed = text.partition("=")
+    try:
+        values = json.loads(f"[{listed.lower()}]")
+    except ValueError:
+        values = []
+    if not name or len(values) not in (1, 2):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not of the form keep_prob=0.5,1 or is_training=true,false"
+        )
+    return name, (values[0], values[-1])
+
+
+def _convert(arguments: argparse.Namespace) -> int:
+    target = arguments.target
+    if target.suffix != ".keras" or not target.parent.is_dir() or target.is_dir():
+        raise ValueError(f"Can't write {os.fspath(target)!r}: name a .keras file, in a folder that exists.")
+    from tf1_compat.convert import sources, verification
+
+    captured = sources.capture(
+        _read(arguments), arguments.inputs, arguments.outputs, arguments.training, dict(arguments.feed)
+    )
+    model = sources.convert(captured)
+    for kind, specs in (("input", model.blueprint.inputs), ("output", model.blueprint.outputs)):
+        for spec in specs:
+            print(
+                f"{kind:<7}{spec.name}: {spec.dtype} {'of any shape' if spec.shape is None else tuple(spec.shape)}"
+            )
+    if not arguments.no_check:
+        differences = verification.compare(captured, model, _inputs(arguments.data, captured.inputs))
+        print(f"largest difference from the original: {max(x.largest for x in differences):.3g}")
+        if wrong := [x for x in differences if not x.within(arguments.tolerance)]:
+            listed = ", ".join(f"{x.output!r} by {x.largest:.3g}" for x in wrong)
+            print(
+                f"tf1-compat: the conversion disagrees with the original ({listed}). Nothing was written.",
+                file=sys.stderr,
+            )
+            return DISAGREED
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        model.save(Path(folder, target.name))
+        Path(folder, target.name).replace(target)
+    print(f"wrote {target}: {len(model.layers)} layers, {model.count_params():,} weights")
+    return WRITTEN
+
+
+def _read(arguments: argparse.Namespace) -> Any:
+    from tf1_compat.convert.capture import files
+
+    kind = files.kind_of(arguments.source)
+    for option, owner in (
+        ("meta", "checkpoint"),
+        ("moving_averages", "checkpoint"),
+        ("signature", "SavedModel"),
+    ):
+        if getattr(arguments, option) and kind != owner:
+            raise ValueError(f"--{option.replace('_', '-')} is for a {owner}, and the source is a {kind}.")
+    if kind == "checkpoint":
+        return files.read_checkpoint(
+            arguments.source, arguments.meta, moving_averages=arguments.moving_averages
+        )
+    if kind == "SavedModel":
+        return files.read_saved_model(arguments.source, arguments.signature)
+    return files.read_frozen_graph(arguments.source)
+
+
+def _inputs(path: Path | None, specs: list[Any]) -> list[Any] | None:
+    from initkit_cli import files
+
+    if path is None:
+        return None
+    files.require(path)
+    inputs = [SimpleNamespace(name=spec.name, shape=spec.shape or [None]) for spec in specs]
+    arrays, _ = files.load_batch(
+        path, SimpleNamespace(inputs=inputs, input=[0] * len(specs), compiled=False), 8
+    )
+    return arrays if len(specs) > 1 else [arrays]

@@ -1,0 +1,203 @@
+"""Which part of a graph is the model: its inputs, outputs and feeds, and the losses and updates it keeps."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_initkit._arguments import invalid
+from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, GraphDef, live_inputs, normal_ref
+from tf1_compat.convert.capture.source import Source
+from tf1_compat.convert.errors import abridged
+from tf1_compat.convert.ordering import ancestors
+from tf1_compat.convert.program import Ref, producer
+
+_TRAINING_FLAG = re.compile(r"(?<!not_)(?<!no_)(train|learning_phase)[^/]*$", re.IGNORECASE)
+_BOOKKEEPING = re.compile(r"(^|/)(gradients|save)(_\d+)?/")
+_NO_VALUE = re.compile(r"^(Shape|ShapeN|Size|Rank|Assert|NoOp)$|Summary|Apply")
+_NO_OUTPUT = re.compile("Assign|Scatter(Add|Sub|Update)|Switch|NextIteration|TensorArray(Write|Scatter)")
+_LISTED = 12
+
+
+@dataclass
+class Endpoints:
+    inputs: Any  # nests of tensors' names
+    outputs: Any
+    feeds: dict[Ref, tuple[Any, Any]]  # in training, and in inference
+
+    @property
+    def flat_inputs(self) -> list[Ref]:
+        return keras.tree.flatten(self.inputs)
+
+    @property
+    def flat_outputs(self) -> list[Ref]:
+        return keras.tree.flatten(self.outputs)
+
+    @property
+    def cuts(self) -> dict[Ref, None]:
+        return dict.fromkeys([*self.flat_inputs, *self.feeds])
+
+
+def find(
+    source: Source, inputs: Any, outputs: Any, training: Any, feeds: Mapping[Any, Any] | None
+) -> Endpoints:
+    graph, (named_inputs, named_outputs) = source.graph, source.signature
+
+    def resolve(argument: str, nest: Any, aliases: Mapping[str, Ref] | None) -> Any:
+        if isinstance(nest, Mapping):
+            return {key: resolve(argument, item, aliases) for key, item in nest.items()}
+        if isinstance(nest, list | tuple):
+            return [resolve(argument, item, aliases) for item in nest]
+        return _tensor(graph, argument, (aliases or {}).get(nest, nest) if isinstance(nest, str) else nest)
+
+    given = {resolve("feeds", key, named_inputs): value for key, value in (feeds or {}).items()}
+    if training is not None:
+        given |= dict.fromkeys(keras.tree.flatten(resolve("training", training, named_inputs)), (True, False))
+    if outputs is None:
+        outputs = named_outputs or _plain_output(graph)
+    outputs = resolve("outputs", outputs, named_outputs)
+    chosen = [] if inputs is None else keras.tree.flatten(inputs := resolve("inputs", inputs, named_inputs))
+    flags = [
+        name for name, node in graph.nodes.items() if _is_training_flag(graph, node) and name not in chosen
+    ]
+    given = dict.fromkeys(flags, (True, False)) | given
+    if inputs is None:
+        needed = graph.needed(keras.tree.flatten(outputs), given)
+        inputs = _plain_inputs(graph, needed, named_inputs or {})
+    if not keras.tree.flatten(inputs) or not keras.tree.flatten(outputs):
+        raise ValueError("A Keras model needs an input and an output. Name tensors of the graph for both.")
+    if len(set(chosen) - set(given)) < len(chosen):
+        raise invalid("inputs", chosen, "Name each tensor once, and not in `feeds` or `training` as well.")
+    values = {key: _feed(graph, key, value) for key, value in given.items()}
+    return Endpoints(inputs, outputs, values)
+
+
+def _tensor(graph: GraphDef, argument: str, tensor: Any) -> Ref:
+    name = tensor if isinstance(tensor, str) else getattr(tensor, "name", None)
+    if not isinstance(name, str):
+        raise invalid(argument, tensor, "Pass tensors of the graph, or their names, such as 'logits:0'.")
+    node, _, index = name.partition(":")
+    if node not in graph.nodes:
+        ending = [other for other in graph.nodes if other.endswith(f"/{node}")]
+        near = ending[:3] or difflib.get_close_matches(node, graph.nodes)
+        guess = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+        raise invalid(argument, name, f"The graph has no such tensor.{guess}")
+    count = len(graph.outputs(graph.nodes[node]))
+    if graph.op_def(graph.nodes[node].op) and (index or "0") not in map(str, range(count)):
+        raise invalid(argument, name, f"That node is a {graph.nodes[node].op} with {count} output(s).")
+    return normal_ref(name)
+
+
+def _is_training_flag(graph: GraphDef, node: Any) -> bool:
+    if node.op not in PLACEHOLDERS or not _TRAINING_FLAG.search(node.name):
+        return False
+    spec = graph.spec(node.name)
+    return spec.dtype == "bool" and not spec.shape
+
+
+def _feed(graph: GraphDef, tensor: Ref, value: Any) -> tuple[Any, Any]:
+    spec = graph.spec(tensor)
+    paired = isinstance(value, tuple) or (isinstance(value, list) and not spec.shape)
+    arrays = [np.asarray(item) for item in (value if paired else (value, value))]
+    fits = all(
+        array.dtype.kind in "biuf"
+        and (spec.shape is None or len(spec.shape) == array.ndim)
+        and ("float" in spec.dtype or np.array_equal(array, array.astype(spec.dtype)))
+        for array in arrays
+    )
+    if len(arrays) != 2 or not fits:
+        remedy = f"{describe(graph, tensor)} takes one value, or a pair (in training, in inference)."
+        raise invalid("feeds", {tensor: value}, remedy)
+    return arrays[0].astype(spec.dtype), arrays[1].astype(spec.dtype)
+
+
+def describe(graph: GraphDef, tensor: Ref) -> str:
+    spec = graph.spec(tensor)
+    shape = "of any shape" if spec.shape is None else str(tuple(spec.shape))
+    return f"'{tensor if ':' in tensor else tensor + ':0'}' ({spec.dtype} {shape})"
+
+
+def _plain_inputs(graph: GraphDef, needed: set[str], named: Mapping[str, Ref]) -> Any:
+    """The placeholders that hold data. One that holds a single number wants a feed instead."""
+    if keyed := {key: normal_ref(x) for key, x in named.items() if producer(x) in needed}:
+        return {key: tensor for key, tensor in keyed.items() if graph.spec(tensor).shape != []}
+    names = [name for name, node in graph.nodes.items() if name in needed and node.op == "Placeholder"]
+    arrays = [name for name in names if graph.spec(name).shape]
+    unknown = [name for name in names if graph.spec(name).shape is None]
+    if not arrays and len(unknown) != 1:
+        sources = [
+            x for x in graph.nodes if x in needed and re.search("Dequeue|GetNext|Default", graph.nodes[x].op)
+        ]
+        listed = abridged([describe(graph, name) for name in names + sources], _LISTED) or "none"
+        raise ValueError(
+            f"The graph's inputs are not plain. Name them (inputs=, --input). Candidates: {listed}."
+        )
+    return arrays or unknown
+
+
+def _plain_output(graph: GraphDef) -> Ref:
+    """The one tensor that the data and the variables lead to, and that nothing uses."""
+    nodes = {
+        x: node
+        for x, node in graph.nodes.items()
+        if not (_BOOKKEEPING.search(x) or _NO_VALUE.search(node.op))
+    }
+    users = defaultdict(list)
+    for name, node in nodes.items():
+        for source in live_inputs(node):
+            users[producer(source)].append(name)
+
+    def reached(sources: Iterable[str]) -> set[str]:
+        return ancestors(sources, lambda name: users.get(name, ()))
+
+    holders = [x for x, node in nodes.items() if node.op in PLACEHOLDERS and graph.spec(x).shape != []]
+    learned = reached(name for name, node in nodes.items() if node.op in VARIABLES) or set(nodes)
+    flowing = learned & (reached(holders) or set(nodes))
+    ends = [x for x in nodes if x in flowing and x not in users and not _NO_OUTPUT.search(nodes[x].op)]
+    ends = [name for name in ends if nodes[name].op not in ("Exit", "Merge")] or ends
+    if len(ends) == 1 and graph.spec(ends[0]).shape != []:
+        return ends[0]
+    # In a training graph, the model ends where the labels join it.
+    for labelled in (reached([holder]) for holder in holders):
+        joins = [
+            x
+            for x in nodes
+            if x in flowing and x not in labelled and not labelled.isdisjoint(users.get(x, ()))
+        ]
+        ends[:0] = [_before_reshaping(graph, x) for x in joins if x not in holders and graph.spec(x).shape][
+            -1:
+        ]
+    listed = abridged([describe(graph, name) for name in dict.fromkeys(ends)], _LISTED) or "none"
+    raise ValueError(
+        f"The graph's outputs are not plain. Name them (outputs=, --output). Candidates: {listed}."
+    )
+
+
+def _before_reshaping(graph: GraphDef, name: str) -> str:
+    while graph.nodes[name].op in ("Reshape", "ArgMax", "Log"):
+        name = producer(graph.nodes[name].input[0])
+    return name
+
+
+def companions(source: Source, endpoints: Endpoints) -> tuple[list[Ref], list[str]]:
+    """The regularization losses and the updates that belong to the model, and not to another tower."""
+    graph, cuts = source.graph, endpoints.cuts
+    model = graph.needed(endpoints.flat_outputs, cuts)
+
+    def belongs(target: Ref, *, is_loss: bool) -> bool:
+        needed = graph.needed([target], cuts, stops=model)
+        extra = [graph.nodes[name] for name in needed - model]
+        leaves = [node for node in extra if not node.input and node.op not in (*VARIABLES, "Const", "NoOp")]
+        if any(node.op != "Placeholder" or graph.spec(node.name).shape != [] for node in leaves):
+            return False  # It needs other data. A missing scalar is kept, and reported as a missing feed.
+        return len(extra) < len(needed) if is_loss else source.trainable.isdisjoint(needed - model)
+
+    return (
+        [loss for loss in source.losses if belongs(loss, is_loss=True)],
+        [update for update in source.updates if belongs(update, is_loss=False)],
+    )

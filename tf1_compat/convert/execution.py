@@ -1,0 +1,131 @@
+"""Runs nodes. TensorFlow and JAX come here once for each trace, and torch at every step."""
+
+import operator
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tf1_compat.convert.ops import LOWERINGS, Host, values
+from tf1_compat.convert.program import Block, Node, Ref, producer, ref
+
+Environment = dict[Ref, Any]
+
+
+class _Stream(keras.random.SeedGenerator):
+    """Seeds that follow from one tensor. A traced body may not update the model's generator."""
+
+    def __init__(self, start: Any) -> None:
+        self._start, self._drawn = start, 0
+
+    def next(self, ordered: bool = True) -> Any:
+        self._drawn += 1
+        return self._start + self._drawn
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What the nodes of one call share."""
+
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    assigned: Collection[str] = ()
+    seed: Any = None
+
+    def read(self, name: str) -> Any:
+        value = self.variables[name].value
+        return ops.copy(value) if name in self.assigned else value  # Assignments are made in place.
+
+    def seeds(self, count: Any) -> Any:
+        drawn = keras.random.randint((count, 2), 0, 2**30, seed=self.seed)
+        return ops.cast(drawn, "uint32" if keras.backend.backend() == "jax" else "int64")
+
+    def seeded(self, seed: Any) -> "Run":
+        return self if keras.backend.backend() == "torch" else replace(self, seed=_Stream(seed))
+
+
+class _Step:
+    __slots__ = ("attrs", "forms", "last", "lowering", "node", "spent")
+
+    def __init__(self, node: Node) -> None:
+        if node.op not in LOWERINGS:
+            raise ValueError(f"Node {node.name!r} has the op {node.op!r}, which this release doesn't know.")
+        self.node, self.lowering = node, LOWERINGS[node.op]
+        self.attrs = {key: Function(x) if isinstance(x, Block) else x for key, x in node.attrs.items()}
+        self.forms = [self.lowering.form(index)[0] for index in range(len(node.inputs))]
+        self.spent: list[Ref] = []
+        self.last: tuple[Sequence[Any], list[Any]] | None = None
+
+    def __call__(self, inputs: list[Any], run: Run) -> Any:
+        lowering = self.lowering
+        if lowering.host is Host.ALWAYS:
+            return self._reuse(lowering.function(*inputs, **self.attrs))
+        # Shape arithmetic gets the very same arrays from step to step, and needn't be done again.
+        if (last := self.last) and all(map(operator.is_, inputs, last[0])):
+            return last[1]
+        if inputs and isinstance(inputs[0], np.ndarray) and lowering.runs_on_host(inputs):
+            results = lowering.on_host(inputs, self.attrs)
+            self.last = (inputs, results) if all(map(_is_plain, (*inputs, *results))) else None
+            return results
+        arguments = [form(value) for form, value in zip(self.forms, inputs, strict=True)]
+        if lowering.takes_run:
+            return lowering.function(*arguments, **self.attrs, run=run)
+        return lowering.function(*arguments, **self.attrs)
+
+    def _reuse(self, shape: Any) -> Any:
+        if not _is_plain(shape):
+            return shape
+        if not (last := self.last) or last[1][0].tobytes() != shape.tobytes():
+            last = self.last = ((), [shape])
+        return last[1]
+
+
+def _is_plain(value: Any) -> bool:
+    return values.is_host(value) and value.dtype != object
+
+
+class Routine:
+    """Runs `nodes` in an environment, from which it drops each result that isn't `kept` once it is spent."""
+
+    def __init__(self, nodes: Sequence[Node], kept: Collection[Ref]) -> None:
+        self._constants = {node.name: node.attrs["value"] for node in nodes if node.op == "Const"}
+        self._steps = [_Step(node) for node in nodes if node.op != "Const"]
+        own = {step.node.name for step in self._steps}
+        for source, step in {source: step for step in self._steps for source in step.node.inputs}.items():
+            if producer(source) in own and source not in kept:
+                step.spent.append(source)
+
+    def __call__(self, environment: Environment, run: Run) -> None:
+        environment.update(self._constants)
+        for step in self._steps:
+            node = step.node
+            try:
+                results = step([environment[source] for source in node.inputs], run)
+            except Exception as error:
+                raise ValueError(f"The {node.op} node {node.name!r} failed: {error}") from error
+            if isinstance(results, list):
+                for index, result in enumerate(results):
+                    environment[ref(node.name, index)] = result
+            else:
+                environment[node.name] = results
+            for source in step.spent:
+                del environment[source]
+
+
+class Function:
+    """A block, as a function of a `Run` and its parameters."""
+
+    def __init__(self, block: Block) -> None:
+        self._block, self._routine = block, Routine(block.nodes, set(block.results))
+
+    def __call__(self, run: Run, *arguments: Any) -> list[Any]:
+        environment = dict(zip(self._block.parameters, arguments, strict=True))
+        self._routine(environment, run)
+        return [environment[result] for result in self._block.results]
+
+
+def as_regularizer(block: Block) -> Callable[[Any], Any]:
+    function = Function(block)
+    return lambda weight: values.as_tensor(function(Run(), ops.convert_to_tensor(weight))[0])

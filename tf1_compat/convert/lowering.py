@@ -1,0 +1,207 @@
+"""The pipeline: from a source and its endpoints to a blueprint."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+
+from tf1_compat.convert.capture.dataflow import DTYPES, Dataflow
+from tf1_compat.convert.capture.endpoints import Endpoints, describe
+from tf1_compat.convert.capture.flattening import Flattened
+from tf1_compat.convert.capture.graph_def import fed
+from tf1_compat.convert.capture.source import Source
+from tf1_compat.convert.errors import Flaw, UnsupportedOpError
+from tf1_compat.convert.model import outside_graph
+from tf1_compat.convert.ops.stochastic import draws
+from tf1_compat.convert.passes import batch
+from tf1_compat.convert.passes.fusion import fuse
+from tf1_compat.convert.passes.graph import Graph
+from tf1_compat.convert.passes.nesting import nest
+from tf1_compat.convert.passes.scopes import Layers
+from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Weight, to_json, walk
+
+
+class Capture:
+    """The part of `source` that the endpoints, the losses and the updates need. It is safe to run."""
+
+    def __init__(self, source: Source, endpoints: Endpoints, losses: list[Ref], updates: list[str]) -> None:
+        self.source, self.endpoints, self.losses, self.updates = source, endpoints, losses, updates
+        cuts, graph = endpoints.cuts, source.graph
+        targets = [*endpoints.flat_outputs, *losses, *updates]
+        if not source.has_shapes:
+            graph.add_shapes(cuts, ())
+            graph.add_shapes(targets, cuts)
+        self.graph = graph.pruned(targets, cuts)
+        self.graph.refuse_if_unsafe()
+        self.flattened = Flattened(self.graph)
+        self.inputs = [graph.spec(tensor) for tensor in endpoints.flat_inputs]
+        self.outputs = [fed(tensor) if tensor in cuts else tensor for tensor in endpoints.flat_outputs]
+
+
+@dataclass
+class _Lowered:
+    """The graph of one mode: training, or inference."""
+
+    graph: Graph
+    inputs: list[Ref]
+    outputs: list[Ref]
+    losses: list[Ref]
+    updates: list[tuple[str, Ref]]
+    flaws: list[Flaw] = field(default_factory=list)
+
+    @property
+    def results(self) -> list[Ref]:
+        return [*self.outputs, *self.losses, *(value for _, value in self.updates)]
+
+    def block(self, results: list[Ref]) -> Block:
+        return self.graph.block(self.inputs, results, lambda node: True)
+
+    def nested(self) -> "_Lowered":
+        nest(graph := self.graph)
+        self.outputs, self.losses = ([graph.resolve(x) for x in xs] for xs in (self.outputs, self.losses))
+        self.updates = [(name, graph.resolve(value)) for name, value in self.updates]
+        self.flaws += [graph.flaws[x.name] for x in walk(graph.needed(self.results)) if x.name in graph.flaws]
+        return self
+
+
+def _flat(capture: Capture, *, training: bool) -> _Lowered:
+    endpoints = capture.endpoints
+    inputs = [fed(tensor) for tensor in endpoints.flat_inputs]
+    given = {fed(tensor): pair[not training] for tensor, pair in endpoints.feeds.items()}
+    flow = Dataflow(capture.flattened, given | dict.fromkeys(inputs))
+    flow.tensors(inputs)
+    outputs = flow.tensors(capture.outputs)
+    if None in outputs:
+        name, mode = capture.outputs[outputs.index(None)], "training" if training else "inference"
+        raise ValueError(f"The output {name!r} lies inside a tf.cond, and has no value in {mode}.")
+    losses = [loss for loss in flow.tensors(capture.losses) if loss]
+    for update in capture.updates if training else ():
+        flow.update(update)
+    fuse(flow.graph)
+    return _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
+
+
+def _check(modes: Sequence[_Lowered], captures: Sequence[Capture]) -> None:
+    flaws = {flaw for mode in modes for flaw in mode.flaws}
+    flaws |= {
+        Flaw("input", x.name, f"of type {x.dtype}") for x in captures[0].inputs if x.dtype not in DTYPES
+    }
+    unfed = sorted(flaw.node for flaw in flaws if flaw.op.startswith("Placeholder"))
+    if others := [flaw for flaw in flaws if flaw.node not in unfed]:
+        remedy = "Name the tensors after them as inputs, or those before them as outputs."
+        raise UnsupportedOpError("These ops can't be converted", others, remedy)
+    if unfed:
+        graphs = {
+            name: capture.graph for capture in captures for name in unfed if name in capture.graph.nodes
+        }
+        raise ValueError(
+            f"The model also needs {', '.join(describe(graphs[name], name) for name in unfed)}. Name each as an "
+            "input, as the training flag (training=, --training), or as a feed with its values in training "
+            f"and in inference (feeds={{'{unfed[0]}:0': (0.5, 1.0)}}, --feed {unfed[0]}=0.5,1.0)."
+        )
+
+
+def blueprint_of(training: Capture, inference: Capture, *, every_variable: Collection[str] = ()) -> Blueprint:
+    """The weights are the variables that the model uses, and those named in `every_variable`."""
+    captures = (training, inference)
+    modes = [_flat(capture, training=not index).nested() for index, capture in enumerate(captures)]
+    _check(modes, captures)
+    weights = _weights(modes, captures, every_variable)
+    inputs = inference.inputs
+    outputs = [_output_spec(inference, modes[1], index) for index in range(len(inference.outputs))]
+    if size := _free_batch(modes, captures, weights, outputs):
+        inputs = [Spec(spec.name, [None, *(spec.shape or ())[1:]], spec.dtype) for spec in inputs]
+    layers = Layers(weights)
+    programs = [_program(mode, layers, weights, keep_shapes=not size) for mode in modes]
+    scopes = layers.scopes()
+    for spec in (scope.output for scope in scopes if size and scope.output):
+        if spec.shape:
+            spec.shape[spec.shape.index(size) if size in spec.shape[:2] else 0] = None
+    nests = (_positions(nest) for nest in (inference.endpoints.inputs, inference.endpoints.outputs))
+    differ = to_json(programs[0]) != to_json(programs[1])
+    return Blueprint(inputs, outputs, *nests, scopes, programs[1], programs[0] if differ else None)
+
+
+def _output_spec(capture: Capture, mode: _Lowered, index: int) -> Spec:
+    spec = capture.source.graph.spec(capture.endpoints.flat_outputs[index])
+    return Spec(
+        spec.name, mode.graph.shape(mode.outputs[index]) if spec.shape is None else spec.shape, spec.dtype
+    )
+
+
+def _positions(nest: Any) -> Any:
+    return keras.tree.pack_sequence_as(nest, range(len(keras.tree.flatten(nest))))
+
+
+def _weights(
+    modes: Sequence[_Lowered], captures: Sequence[Capture], wanted: Collection[str]
+) -> dict[str, Weight]:
+    used = {*wanted, *(name for mode in modes for name, _ in mode.updates)}
+    used.update(
+        node.name for mode in modes for node in mode.graph.needed(mode.results) if node.op == "Variable"
+    )
+    sources = {
+        name: capture.source for capture in captures for name in capture.source.graph.nodes if name in used
+    }
+    return {name: source.weight(name) for name, source in sources.items()}
+
+
+def _free_batch(
+    modes: list[_Lowered], captures: Sequence[Capture], weights: Mapping[str, Weight], outputs: list[Spec]
+) -> int:
+    """If the inputs have a fixed batch size that can be freed, changes `modes` and `outputs`, and returns it."""
+    inputs = captures[1].inputs
+    shapes = [spec.shape or [None] for spec in inputs]
+    if not (size := shapes[0][0]) or any(shape[0] != size or None in shape for shape in shapes):
+        return 0
+    probe = next(prime for prime in (101, 103) if prime != size)
+    for rewrite in (True, False):
+        freed = [_flat(capture, training=not index) for index, capture in enumerate(captures)]
+        if not all(batch.BatchRewriter(m.graph, m.inputs[0], size).free(rewrite=rewrite) for m in freed):
+            break
+        with contextlib.suppress(ValueError), outside_graph():  # The guess was wrong.
+            before = batch.traced_shapes(modes[1].block(modes[1].outputs), inputs, weights, size)
+            blocks = [mode.nested().block(mode.results) for mode in freed]
+            after = [batch.traced_shapes(block, inputs, weights, probe)[: len(outputs)] for block in blocks]
+            scaled = batch.scaled_shapes(before, after[1], size, probe)
+            if scaled and after[0] == after[1] and not any(mode.flaws for mode in freed):
+                modes[:] = freed
+                outputs[:] = [Spec(x.name, shape, x.dtype) for x, shape in zip(outputs, scaled, strict=True)]
+                return size
+    return 0
+
+
+def _program(mode: _Lowered, layers: Layers, weights: Mapping[str, Weight], *, keep_shapes: bool) -> Program:
+    graph = mode.graph
+    for node in graph.nodes.values():
+        if keep_shapes and node.op == "Reshape" and any(shape := graph.shape(node.name) or []):
+            node.attrs["known"] = shape
+    losses = _take_regularizers(mode, weights)
+    stages = layers.stages(graph, mode.outputs, [*losses, *(value for _, value in mode.updates)])
+    return Program(mode.inputs, stages, mode.outputs, losses, mode.updates)
+
+
+def _take_regularizers(mode: _Lowered, weights: Mapping[str, Weight]) -> list[Ref]:
+    """A loss that is a function of one weight becomes its regularizer. Returns the other losses."""
+    graph, pending, others, terms = mode.graph, mode.losses[::-1], [], defaultdict(list)
+    model = {node.name for node in graph.needed(mode.outputs)}
+    while pending:
+        loss = pending.pop()
+        if graph.node(loss).op == "AddN":
+            pending += graph.inputs(graph.node(loss))[::-1]
+            continue
+        block = graph.block(
+            [], [loss], lambda node: node.name not in model and node.op not in ("Variable", "Input")
+        )
+        weight = weights.get(block.parameters[0]) if len(block.parameters) == 1 else None
+        if weight and weight.trainable and graph.shape(loss) == [] and not draws(block.nodes):
+            terms[weight.name].append(loss)
+        else:
+            others.append(loss)
+    for name, losses in terms.items():
+        total = losses[0] if len(losses) == 1 else graph.add("AddN", *losses, scope=f"{name}/regularizer")
+        weights[name].regularizer = graph.block([name], [total], lambda node: True)
+    return others

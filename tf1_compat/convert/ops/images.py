@@ -1,0 +1,110 @@
+"""Resizing, and moving pixels between space, channels and the batch."""
+
+import math
+from typing import Any
+
+from keras import ops
+
+from tf1_compat.convert.ops import values
+from tf1_compat.convert.ops.convolution import with_channels_last
+from tf1_compat.convert.ops.table import lowers
+from tf1_compat.convert.ops.values import Sizes, Static, Tensor
+
+
+def _centres(source: Any, target: Any, align_corners: bool, half_pixel: bool) -> Any:
+    """Where each new pixel lies in the old ones, in TensorFlow's own float32 arithmetic."""
+    old, new = ops.cast(source, "float32"), ops.cast(target, "float32")
+    scale = (old - 1) / ops.maximum(new - 1, 1) if align_corners else old / new
+    return (ops.cast(ops.arange(target), "float32") + 0.5 * half_pixel) * scale
+
+
+def _pixels(x: Any, positions: Any, axis: int) -> Any:
+    return ops.take(x, ops.clip(ops.cast(positions, "int32"), 0, ops.shape(x)[axis] - 1), axis)
+
+
+@lowers("ResizeNearestNeighbor")
+def resize_nearest(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_centers: bool) -> Any:
+    for axis, size in enumerate(sizes, 1):
+        source = ops.shape(x)[axis]
+        if isinstance(size, int) and isinstance(source, int) and not (align_corners or size % source):
+            x = ops.repeat(x, size // source, axis)
+        else:
+            centres = _centres(source, size, align_corners, half_pixel_centers)
+            x = _pixels(x, ops.floor(centres + 0.5 * align_corners), axis)
+    return x
+
+
+@lowers("ResizeBilinear")
+def resize_bilinear(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_centers: bool) -> Any:
+    x = ops.cast(x, "float32")
+    for axis, size in enumerate(sizes, 1):
+        centres = _centres(ops.shape(x)[axis], size, align_corners, half_pixel_centers)
+        centres -= 0.5 * half_pixel_centers
+        below = ops.floor(centres)
+        low, high = _pixels(x, below, axis), _pixels(x, below + 1, axis)
+        x = low + (high - low) * ops.reshape(centres - below, (-1, *[1] * (3 - axis)))
+    return x
+
+
+@lowers("DepthToSpace")
+def depth_to_space(x: Tensor, *, block_size: int, data_format: str) -> Any:
+    def spread(x: Any) -> Any:
+        batch, height, width, channels = ops.shape(x)
+        depth = channels // block_size**2
+        x = ops.swapaxes(ops.reshape(x, (batch, height, width, block_size, block_size * depth)), 2, 3)
+        return ops.reshape(x, (batch, height * block_size, width * block_size, depth))
+
+    return with_channels_last(spread, x, data_format)
+
+
+@lowers("SpaceToDepth")
+def space_to_depth(x: Tensor, *, block_size: int, data_format: str) -> Any:
+    def gather(x: Any) -> Any:
+        batch, height, width, channels = ops.shape(x)
+        rows, columns = height // block_size, width // block_size
+        x = ops.swapaxes(ops.reshape(x, (batch, rows, block_size, columns, block_size * channels)), 2, 3)
+        return ops.reshape(x, (batch, rows, columns, block_size**2 * channels))
+
+    return with_channels_last(gather, x, data_format)
+
+
+def _blocks_first(count: int, rank: int) -> list[int]:
+    """Takes (batch, outer, block, outer, block, ..., rest) to (blocks..., batch, outers..., rest)."""
+    end = 2 * count + 1
+    return [*range(2, end, 2), 0, *range(1, end, 2), *range(end, rank + count)]
+
+
+@lowers("SpaceToBatchND")
+def space_to_batch(x: Tensor, blocks: Static, widths: Sizes) -> Any:
+    count, rank = len(blocks), len(x.shape)
+    x = ops.pad(x, [(0, 0), *widths, *[(0, 0)] * (rank - count - 1)])
+    batch, *sizes = ops.shape(x)
+    outer, rest = [size // block for size, block in zip(sizes, blocks, strict=False)], sizes[count:]
+    x = ops.reshape(x, (batch, *[size for pair in zip(outer, blocks, strict=True) for size in pair], *rest))
+    return ops.reshape(ops.transpose(x, _blocks_first(count, rank)), (-1, *outer, *rest))
+
+
+@lowers("BatchToSpaceND")
+def batch_to_space(x: Tensor, blocks: Static, crops: Sizes) -> Any:
+    batch, *sizes = ops.shape(x)
+    batch //= math.prod(blocks)
+    order = _blocks_first(len(blocks), len(x.shape))
+    x = ops.transpose(ops.reshape(x, (*blocks, batch, *sizes)), [order.index(i) for i in range(len(order))])
+    whole = [size * block for size, block in zip(sizes, blocks, strict=False)]
+    x = ops.reshape(x, (batch, *whole, *sizes[len(blocks) :]))
+    return x[:, *(slice(before, size - after) for size, (before, after) in zip(whole, crops, strict=True))]
+
+
+@lowers("ExtractImagePatches")
+def extract_image_patches(
+    x: Tensor, *, ksizes: list[int], strides: list[int], rates: list[int], padding: str
+) -> Any:
+    widths, windows = [], []
+    for size, window, step, rate in list(zip(ops.shape(x), ksizes, strides, rates, strict=True))[1:3]:
+        reach = (window - 1) * rate + 1
+        last = ((size - 1) if padding == "SAME" else (size - reach)) // step * step
+        extra = values.larger(last + reach - size, 0)
+        widths.append((extra // 2, extra - extra // 2))
+        windows.append([slice(start, start + last + 1, step) for start in range(0, reach, rate)])
+    x = ops.pad(x, [(0, 0), *widths, (0, 0)])
+    return ops.concatenate([x[:, rows, columns] for rows in windows[0] for columns in windows[1]], -1)

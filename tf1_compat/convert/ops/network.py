@@ -1,0 +1,131 @@
+"""Activations, normalization, cross-entropies and fused cells."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from tf1_compat.convert.ops.table import lowers
+from tf1_compat.convert.ops.values import Tensor, dtype_of
+
+# A scope's layer shows the one that it ends in as its `activation`, as Keras' own layers do.
+ACTIVATIONS: dict[str, Callable[..., Any]] = {
+    "Elu": keras.activations.elu,
+    "Gelu": keras.activations.gelu,
+    "GeluTanh": functools.partial(keras.activations.gelu, approximate=True),
+    "LogSoftmax": keras.activations.log_softmax,
+    "Relu": keras.activations.relu,
+    "Relu6": keras.activations.relu6,
+    "Selu": keras.activations.selu,
+    "Sigmoid": keras.activations.sigmoid,
+    "Softmax": keras.activations.softmax,
+    "Softplus": keras.activations.softplus,
+    "Softsign": keras.activations.softsign,
+    "Tanh": keras.activations.tanh,
+}
+
+
+def _activation(function: Callable[[Any], Any]) -> Callable[..., Any]:
+    def apply(x: Tensor) -> Any:
+        return function(x)
+
+    return apply
+
+
+for op_type, function in ACTIVATIONS.items():
+    lowers(op_type)(_activation(function))
+
+
+@lowers("LeakyRelu")
+def leaky_relu(x: Tensor, *, alpha: float) -> Any:
+    return ops.leaky_relu(x, alpha)
+
+
+@lowers("BiasAdd", "BiasAddV1")
+def bias_add(x: Tensor, bias: Tensor, *, data_format: str = "NHWC") -> Any:
+    if data_format.startswith("NC"):
+        bias = ops.reshape(bias, (-1, *[1] * (len(x.shape) - 2)))
+    # On TensorFlow, ops.add picks BiasAdd, which fuses with the product before it.
+    return ops.add(x, bias) if keras.backend.backend() == "tensorflow" else x + bias
+
+
+@lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+def fused_batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float,
+    exponential_avg_factor: float,
+    data_format: str,
+    is_training: bool,
+) -> Any:
+    """Also gives the statistics for the moving averages, whose variance is Bessel-corrected."""
+    axis = 1 if data_format.startswith("NC") else -1
+    dtype, x = dtype_of(x), ops.cast(x, dtype_of(scale))
+    statistics = [mean, variance]
+    if is_training:
+        axes = [other for other in range(len(x.shape)) if other != axis % len(x.shape)]
+        mean, variance = ops.moments(x, axes)
+        sizes = ops.shape(x)
+        count = ops.cast(math.prod(sizes[other] for other in axes), dtype_of(x))
+        fresh, rate = [mean, variance * (count / ops.maximum(count - 1, 1))], exponential_avg_factor
+        if rate != 1:
+            fresh = [old * (1 - rate) + new * rate for old, new in zip(statistics, fresh, strict=True)]
+        statistics = fresh
+    y = ops.batch_normalization(x, mean, variance, axis, offset, scale, epsilon)
+    return [ops.cast(y, dtype), *statistics]
+
+
+@lowers("LayerNorm")
+def layer_norm(x: Tensor, scale: Tensor, offset: Tensor, *, epsilon: float) -> Any:
+    return ops.layer_normalization(x, scale, offset, epsilon=epsilon)
+
+
+@lowers("LRN")
+def local_response_norm(x: Tensor, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Any:
+    squares = ops.pad(ops.square(x), [(0, 0)] * 3 + [(depth_radius, depth_radius)])
+    width = 2 * depth_radius
+    nearby = sum(squares[..., start : start - width or None] for start in range(width + 1))
+    return x * (bias + alpha * nearby) ** -beta
+
+
+@lowers("SoftmaxCrossEntropyWithLogits")
+def softmax_cross_entropy(logits: Tensor, labels: Tensor) -> Any:
+    return -ops.sum(labels * ops.log_softmax(logits), -1)
+
+
+@lowers("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_softmax_cross_entropy(logits: Tensor, labels: Tensor) -> Any:
+    return -ops.take_along_axis(ops.log_softmax(logits), ops.cast(labels, "int32")[:, None], 1)[:, 0]
+
+
+@lowers("LSTMBlockCell")
+def lstm_block_cell(
+    x: Tensor,
+    cell: Tensor,
+    hidden: Tensor,
+    kernel: Tensor,
+    input_peephole: Tensor,
+    forget_peephole: Tensor,
+    output_peephole: Tensor,
+    bias: Tensor,
+    *,
+    forget_bias: float,
+    cell_clip: float,
+    use_peephole: bool,
+) -> Any:
+    i, candidate, f, o = ops.split(ops.concatenate([x, hidden], 1) @ kernel + bias, 4, 1)
+    if use_peephole:
+        i, f = i + cell * input_peephole, f + cell * forget_peephole
+    i, candidate, f = ops.sigmoid(i), ops.tanh(candidate), ops.sigmoid(f + forget_bias)
+    cell = candidate * i + cell * f
+    if cell_clip > 0:
+        cell = ops.clip(cell, -cell_clip, cell_clip)
+    o, squashed = ops.sigmoid(o + cell * output_peephole if use_peephole else o), ops.tanh(cell)
+    return [i, cell, f, o, candidate, squashed, squashed * o]

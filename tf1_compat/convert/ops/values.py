@@ -1,0 +1,130 @@
+"""What flows between ops: a backend tensor, or a NumPy array if it is known without the data.
+
+Shape arithmetic stays in NumPy, so that JAX can compile it. A size that a trace doesn't know yet,
+such as TensorFlow's batch size, rides along in an array of objects as a `Size`.
+
+A lowering's annotations say in which form it takes each input.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import keras
+import numpy as np
+from keras import ops
+
+_NARROW = {"int64": "int32", "uint64": "uint32", "float64": "float32"}
+
+
+def _on_sizes(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    return (
+        lambda self, other: Size(function(self.value, unwrap(other))),
+        lambda self, other: Size(function(unwrap(other), self.value)),
+    )
+
+
+class Size:
+    """An int32 scalar that only the backend knows."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    __add__, __radd__ = _on_sizes(operator.add)
+    __sub__, __rsub__ = _on_sizes(operator.sub)
+    __mul__, __rmul__ = _on_sizes(operator.mul)
+    __mod__, __rmod__ = _on_sizes(operator.mod)
+    __floordiv__, __rfloordiv__ = _on_sizes(operator.floordiv)
+
+
+def unwrap(size: Any) -> Any:
+    return size.value if isinstance(size, Size) else size
+
+
+def wrap(size: Any) -> Any:
+    return size if isinstance(size, int) else Size(size)
+
+
+def sizes_array(sizes: Sequence[Any]) -> Any:
+    return settle(np.array([wrap(size) for size in sizes], object))
+
+
+def settle(value: Any) -> Any:
+    """`value` as an array, of integers if no `Size` is left in it."""
+    array = np.asarray(value)
+    if array.dtype == object and not any(isinstance(item, Size) for item in array.flat):
+        return array.astype("int32")
+    return array
+
+
+def is_host(value: Any) -> bool:
+    return isinstance(value, np.ndarray)
+
+
+def library(value: Any) -> Any:
+    """NumPy or `keras.ops`, which share most names, to suit `value`."""
+    return np if is_host(value) else ops
+
+
+def larger(a: Any, b: Any) -> Any:
+    return ops.maximum(a, b) if ops.is_tensor(a) or ops.is_tensor(b) else max(a, b)
+
+
+def smaller(a: Any, b: Any) -> Any:
+    return ops.minimum(a, b) if ops.is_tensor(a) or ops.is_tensor(b) else min(a, b)
+
+
+def native(dtype: str) -> str:
+    """The dtype that stands for `dtype` on this backend."""
+    return _NARROW.get(dtype, dtype) if keras.config.x64_mode() == "off" else dtype
+
+
+def dtype_of(value: Any) -> str:
+    return keras.backend.standardize_dtype(value.dtype)
+
+
+def is_float(value: Any) -> bool:
+    return "float" in dtype_of(value)
+
+
+def as_tensor(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype != object:
+        return ops.convert_to_tensor(value, native(value.dtype.name))
+    items = [ops.convert_to_tensor(unwrap(item), "int32") for item in value.flat]
+    return ops.reshape(ops.stack(items), value.shape)
+
+
+def as_operand(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and not value.ndim and value.dtype != object:
+        return value.item()
+    return as_tensor(value)
+
+
+def as_static(value: Any) -> Any:
+    if not is_host(value) or value.dtype == object:
+        raise ValueError("an argument that must be constant depends on a size that is not known yet")
+    return value.tolist()
+
+
+def as_sizes(value: Any) -> Any:
+    if not is_host(value):
+        return [as_sizes(row) for row in ops.unstack(value)] if len(value.shape) else ops.cast(value, "int32")
+    if value.dtype != object:
+        return value.tolist()
+    return [as_sizes(np.asarray(row, object)) for row in value] if value.ndim else unwrap(value.item())
+
+
+def as_is(value: Any) -> Any:
+    return value
+
+
+KNOWN = "must not depend on the data"
+
+Tensor = Annotated[Any, as_tensor]  # or an array, if the lowering runs on the host
+Operand = Annotated[Any, as_operand]  # a Tensor, but a constant scalar is a Python number
+Static = Annotated[Any, as_static, KNOWN]  # Python numbers, in nested lists
+Sizes = Annotated[Any, as_sizes, KNOWN]  # the same, with a scalar tensor for each Size
+Offsets = Annotated[Any, as_sizes]  # Sizes that may depend on the data
+Raw = Annotated[Any, as_is]

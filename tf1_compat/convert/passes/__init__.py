@@ -1,0 +1,1 @@
+"""From a flat graph of plain nodes to a blueprint."""

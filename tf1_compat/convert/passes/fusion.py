@@ -1,0 +1,91 @@
+"""Replaces what TF1 spelled out in small ops with the one op that Keras has for it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from tf1_compat.convert.passes.graph import Graph
+from tf1_compat.convert.passes.patterns import Found, match, scalar
+from tf1_compat.convert.program import Ref
+
+Emit = Callable[..., Ref]
+Rule = Callable[[Graph, Emit, Found], Ref | None]
+
+_NOISE = ("RandomUniform", "sizes")
+_KEPT = ("GreaterEqual", _NOISE, "rate")
+_MASK = [("Cast", _KEPT), ("Floor", ("Add", _NOISE, "keep"))]
+_DROPOUT = [("Mul", _MASK, "scaled"), ("SelectV2", _KEPT, "scaled", 0)]
+
+_MEAN = ("Mean as mean", "x", "axes")
+_CENTRED = ("Sub", "x", _MEAN)
+_SQUARES = [("SquaredDifference", "x", [("StopGradient", _MEAN), _MEAN]), ("Square", _CENTRED)]
+_VARIANCE = ("Add", ("Mean as variance", _SQUARES, "other_axes"), "epsilon")
+_GAIN = ("Mul", ("Rsqrt", _VARIANCE), "scale")
+_NORMAL = [
+    ("Mul", _CENTRED, ("Rsqrt", _VARIANCE)),
+    ("RealDiv", _CENTRED, [("Sqrt", _VARIANCE), ("Pow", _VARIANCE, 0.5)]),
+]
+_LAYER_NORM = [
+    ("Add", ("Mul", "x", _GAIN), ("Sub", "offset", ("Mul", _MEAN, _GAIN))),
+    ("Add", ("Mul", _NORMAL, "scale"), "offset"),
+]
+
+
+def _gelu(curve: Any) -> Any:
+    gate = ("Add", curve, 1)
+    return [("Mul", ("Mul", gate, 0.5), "x"), ("Mul", ("Mul", "x", 0.5), gate)]
+
+
+_CUBIC = ("Add", ("Mul", ("Pow", "x", 3), 0.044715), "x")
+_GELU_TANH = _gelu(("Tanh", ("Mul", _CUBIC, math.sqrt(2 / math.pi))))
+_GELU = _gelu(("Erf", [("RealDiv", "x", math.sqrt(2)), ("Mul", "x", math.sqrt(0.5))]))
+
+
+def _dropout(graph: Graph, emit: Emit, found: Found) -> Ref | None:
+    if (given := scalar(graph, found.get("rate") or found["keep"])) is None:
+        return None
+    keep = given if "keep" in found else 1 - given
+    if not 0 < keep <= 1:
+        return None
+    scaled = [("Mul", "x", 1 / keep), ("RealDiv", "x", keep)] if keep < 1 else "x"
+    if not (source := match(graph, found["scaled"], scaled)):
+        return None
+    x, sizes = source["x"], graph.constant(found["sizes"])
+    same_shape = match(graph, found["sizes"], ("Shape", "x"), x=x) or (
+        sizes is not None and sizes.tolist() == graph.shape(x)
+    )
+    if keep == 1:
+        # A mask of ones could still broadcast x to a larger shape.
+        return x if same_shape or graph.shape(x) == graph.shape(found["root"]) != None else None  # noqa: E711
+    return emit("Dropout", x, rate=1 - keep) if same_shape else None
+
+
+def _layer_norm(graph: Graph, emit: Emit, found: Found) -> Ref | None:
+    shape, epsilon = graph.shape(found["x"]), scalar(graph, found["epsilon"])
+    if not shape or epsilon is None or any(graph.shape(found[x]) != shape[-1:] for x in ("scale", "offset")):
+        return None
+    for moment, axes in (("mean", "axes"), ("variance", "other_axes")):
+        axis = graph.constant(found[axes])
+        if axis is None or axis.ravel().tolist() not in ([-1], [len(shape) - 1]):
+            return None
+        if not graph.node(found[moment]).attrs["keep_dims"]:
+            return None
+    return emit("LayerNorm", found["x"], found["scale"], found["offset"], epsilon=epsilon)
+
+
+_RULES: list[tuple[Any, Rule]] = [
+    (_DROPOUT, _dropout),
+    (_LAYER_NORM, _layer_norm),
+    (_GELU, lambda graph, emit, found: emit("Gelu", found["x"])),
+    (_GELU_TANH, lambda graph, emit, found: emit("GeluTanh", found["x"])),
+]
+
+
+def fuse(graph: Graph) -> None:
+    for name, node in list(graph.nodes.items()):
+        if node.op in ("Add", "AddV2", "Mul", "SelectV2") and graph.resolve(name) == name:
+            emit = graph.emitter(name, graph.contexts[name], graph.ranks[name])
+            for pattern, rule in _RULES:
+                if (found := match(graph, name, pattern, root=name)) and (fused := rule(graph, emit, found)):
+                    graph.forward(name, fused)
+                    break

@@ -1,0 +1,54 @@
+"""Gathers the flat nodes of each condition and loop into one node with blocks, innermost first."""
+
+from collections import defaultdict
+
+from tf1_compat.convert.ops.stochastic import draws
+from tf1_compat.convert.passes.graph import Context, Graph, Guard
+from tf1_compat.convert.passes.loops import nest_loop
+from tf1_compat.convert.program import Block, Node, Ref, ref
+
+
+def nest(graph: Graph) -> None:
+    merges: dict[Context, list[Node]] = defaultdict(list)
+    for node in graph.nodes.values():
+        if node.op == "Merge":
+            merges[*graph.contexts[node.name], Guard(node.inputs[0], True)].append(node)
+    for context in sorted([*graph.loops, *merges], key=len, reverse=True):
+        if context in graph.loops:
+            nest_loop(graph, context)
+        else:
+            for group in _by_condition(graph, context, merges[context]):
+                _nest_condition(graph, context, group)
+
+
+def _side(graph: Graph, context: Context, side: bool, parameters: list[Ref], merges: list[Node]) -> Block:
+    own = (*context[:-1], context[-1]._replace(side=side))
+    results = [merge.inputs[1 + side] for merge in merges]
+    return graph.block(parameters, results, lambda node: graph.contexts[node.name] == own)
+
+
+def _by_condition(graph: Graph, context: Context, merges: list[Node]) -> list[list[Node]]:
+    """Several `tf.cond` calls may test one tensor. Merges that share a node come from the same call."""
+    groups: dict[int, tuple[list[Node], list[str]]] = {}
+    group_of: dict[str, int] = {}
+    for number, merge in enumerate(merges):
+        blocks = [_side(graph, context, side, [], [merge]) for side in (False, True)]
+        members, names = [merge], [node.name for b in blocks for node in b.nodes if node.op != "Const"]
+        for other in sorted({group_of[name] for name in names if name in group_of}, reverse=True):
+            earlier, theirs = groups.pop(other)
+            members, names = earlier + members, theirs + names
+        groups[number] = members, names
+        group_of.update(dict.fromkeys(names, number))
+    return [members for members, _ in groups.values()]
+
+
+def _nest_condition(graph: Graph, context: Context, merges: list[Node]) -> None:
+    otherwise = _side(graph, context, False, [], merges)
+    then = _side(graph, context, True, otherwise.parameters, merges)
+    otherwise.parameters = then.parameters
+    first = merges[0]
+    emit = graph.emitter(first.name, context[:-1], graph.ranks[first.name])
+    random = draws(then.nodes + otherwise.nodes)
+    cond = emit("Cond", first.inputs[0], *then.parameters, then=then, otherwise=otherwise, draws=random)
+    for index, merge in enumerate(merges):
+        graph.forward(merge.name, ref(cond, index))
