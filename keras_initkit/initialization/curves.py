@@ -44,7 +44,7 @@ class Curve(NamedTuple):
         allowed = _BEND / depth
         bend = self.mirrored.bend
         index = int(np.argmax(bend <= max(allowed, 1.5 * bend.min())))
-        return float(_VARIANCES[index]), bool(self.plain.bend[index] > 2 * max(allowed, bend[index]))
+        return float(_VARIANCES[index]), bool(self.plain.bend[index] > max(allowed, 2 * bend[index]))
 
 
 def curve_through(values: Vector) -> Curve:
@@ -66,6 +66,6 @@ def _reading(outputs: Vector) -> Reading:
     mean_square = np.square(outputs) @ weights + 1e-30
     variance = mean_square - np.square(outputs @ weights)
     bend = 1 - np.square(outputs @ (nodes * weights)) / variance
-    # Where a larger input gets a larger gain, examples drift apart from layer to layer.
+    # Where a larger input gets a larger gain, examples drift apart, and ever faster.
     drift = np.gradient(np.log(variance), np.log(_VARIANCES)) - 1
-    return Reading(mean_square, np.maximum(bend, drift))
+    return Reading(mean_square, np.maximum(bend, 4 * drift))

@@ -28,6 +28,11 @@ class Draft(keras.StatelessScope):
         return (self._seed << 32) + self._places[id(variable)]
 
     def set(self, variable: Any, values: Array | float) -> None:
+        """A frozen weight stays as it is."""
+        if variable.trainable:
+            self.overwrite(variable, values)
+
+    def overwrite(self, variable: Any, values: Array | float) -> None:
         values = np.broadcast_to(values, tuple(variable.shape)).astype(variable.dtype, order="C")
         self.values[id(variable)] = variable, values
         self.add_update((variable, sampling.to_tensor(values, variable.dtype)))

@@ -12,7 +12,7 @@ from keras import ops
 from keras_initkit import _arguments, _keras_private, initializers
 from keras_initkit.initialization import examples
 from keras_initkit.initialization.draft import Draft
-from keras_initkit.initialization.parts import Part, Recurrent, Run, Scores, Slopes, Target, kind_of
+from keras_initkit.initialization.parts import Part, Run, Scores, Slopes, Target, kind_of
 from keras_initkit.initialization.passes import Pass
 from keras_initkit.initialization.plan import plan
 from keras_initkit.initialization.report import DeferredReport
@@ -92,7 +92,9 @@ def initialize(
         _adopt_kernels(sites, draft)
 
     left_alone = _left_alone(model, sites, draft)
-    state = [(v, np.array(ops.convert_to_numpy(v))) for v in model.trainable_weights if id(v) not in draft.values]
+    state = [
+        (v, np.array(ops.convert_to_numpy(v))) for v in model.trainable_weights if id(v) not in draft.values
+    ]
     draft.commit()
     return DeferredReport(functools.partial(_measure, model, x, [*state, *draft.values.values()]), left_alone)
 
@@ -115,12 +117,7 @@ def _calibrate(pending: dict[Part, Target], draft: Draft, forward: Pass, x: Any)
 def _set_plainly(kind: Any, parts: list[Part], draft: Draft, forward: Pass, x: Any) -> Any:
     """Returns the batch to report on: `x`, or else noise, or None if the model takes none."""
     for part in parts:
-        part.draw(draft, Target())
-        recurrent = part.recurrent_kernels if isinstance(part, Recurrent) else []
-        for variable, kernel in part.kernels:
-            if not any(variable is other for other in recurrent):
-                initializer = kind(seed=draft.seed_for(variable), **kernel.get_config())
-                draft.set(variable, initializer.draw(tuple(variable.shape), variable.dtype))
+        part.draw_plainly(draft, kind)
     with contextlib.suppress(ValueError) if x is None else contextlib.nullcontext():
         batch = examples.noise(forward.model) if x is None else x
         _calibrate({}, draft, forward, batch)
@@ -134,7 +131,7 @@ def _adopt_kernels(sites: list[walk.Site], draft: Draft) -> None:
         if any(id(variable) in draft.values for variable in layer.layer.weights):
             layer.adopt_kernels()
             for variable in _keras_private.own_weights(layer):
-                draft.set(variable, ops.convert_to_numpy(variable))
+                draft.overwrite(variable, ops.convert_to_numpy(variable))
 
 
 def _left_alone(model: Any, sites: list[walk.Site], draft: Draft) -> dict[str, str]:

@@ -22,6 +22,7 @@ Handler = Callable[[Part, Any, Run], Any]
 class Pass:
     def __init__(self, model: Any, layers: Iterable[Any], parts: list[Part]) -> None:
         self.model, self._layers, self._parts = model, list(layers), parts
+        self._ours = {id(variable) for part in parts if part.chosen for variable, _ in part.kernels}
         self.inside: Part | None = None
 
     def run(self, x: Any, handle: Handler, *, training: bool) -> Any:
@@ -52,8 +53,7 @@ class Pass:
         hook.__signature__ = inspect.signature(call)  # type: ignore[attr-defined]
         return hook
 
-    @staticmethod
-    def _simplify(layer: Any, stack: contextlib.ExitStack) -> None:
+    def _simplify(self, layer: Any, stack: contextlib.ExitStack) -> None:
         """Have `layer` compute the same in full precision, and call what it wraps once, in plain sight."""
         if getattr(layer, _keras_private.REMAT_MODE) is not None:
             stack.enter_context(replaced(layer, _keras_private.REMAT_MODE, None))
@@ -62,7 +62,7 @@ class Pass:
             layer.dtype_policy = "float32"
         if isinstance(layer, keras.layers.TimeDistributed):
             stack.enter_context(replaced(layer, "call", functools.partial(_all_steps_at_once, layer.layer)))
-        if isinstance(layer, WeightNormalization) and layer.trainable:
+        if isinstance(layer, WeightNormalization) and self._ours.intersection(map(id, layer.weights)):
             stack.enter_context(replaced(layer, "call", functools.partial(_at_face_value, layer.layer)))
 
 

@@ -3,6 +3,7 @@
 import collections
 import math
 
+from keras_initkit.initialization.curves import Curve
 from keras_initkit.initialization.parts import Linear, Part, Target
 from keras_initkit.initialization.survey import Call, Survey
 
@@ -26,6 +27,8 @@ def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
         target.principal = deep and call.link is None
         if call.curve:
             target.variance, mirror = call.curve.operating_point(depths[call])
+            # Where no bias can cancel a sigmoid's offset, the difference of a pair does.
+            mirror |= _is_offset(call.curve) and not all(map(_can_centre, call.readers))
             if deep and mirror and pairable.issuperset([call, *call.readers]):
                 _mirror(call, targets)
     _temper_branches([call for call in calls if call.branch and call.part.chosen], targets)
@@ -58,10 +61,18 @@ def _depths(calls: list[Call]) -> dict[Call, float]:
     longest: dict[Call, float] = collections.defaultdict(lambda: 1.0)
     for call in calls:
         source = call.link.source if call.link else call
-        own = call.part.chosen * (0.5 if call.norm_before or call.norm_after else 1.0)
+        own = call.part.chosen * (0.5 if call.normalized else 1.0)
         roots[call], reached[call] = roots.get(source, call), reached.get(source, 0.0) + own
         longest[roots[call]] = max(longest[roots[call]], reached[call])
     return {call: longest[roots[call]] for call in calls}
+
+
+def _is_offset(curve: Curve) -> bool:
+    return bool(curve.offset**2 > 0.01 * curve.plain.mean_square[0])
+
+
+def _can_centre(call: Call) -> bool:
+    return bool(call.norm_before) or (isinstance(call.part, Linear) and call.part.can_centre)
 
 
 def _mirror(call: Call, targets: dict[Part, Target]) -> None:
@@ -80,14 +91,16 @@ def _mirror(call: Call, targets: dict[Part, Target]) -> None:
 
 
 def _temper_branches(ends: list[Call], targets: dict[Part, Target]) -> None:
-    """Shrink residual branches, so that together they neither swamp the stream nor its first updates."""
-    import os
-    A, B = map(float, os.environ.get("AB", "2,1").split(","))
+    """Shrink residual branches, so that together they swamp neither the stream nor its first updates.
+
+    A variance of 1 / n for each of n branches would keep the stream level. But each branch also
+    moves the output when it learns, so its inner layers shrink too, as in Fixup (Zhang et al. 2019).
+    """
     for end in ends:
         for call in end.branch[1:]:
-            if not (call.norm_before or call.norm_after):
-                targets[call.part].variance /= len(ends) ** B
-        targets[end.norm_after or end.part].variance /= len(ends) ** (1 if end.norm_before or end.norm_after else A)
+            if not call.normalized:
+                targets[call.part].variance /= len(ends)
+        targets[end.norm_after or end.part].variance /= len(ends) ** (1 if end.normalized else 2)
 
 
 def _expect_input(call: Call, targets: dict[Part, Target]) -> None:
@@ -96,5 +109,5 @@ def _expect_input(call: Call, targets: dict[Part, Target]) -> None:
         target, (source, curve, _) = targets[call.part], call.link
         variance = targets[source.part].variance if source.part.chosen else 1.0
         target.input_mean_square = curve.mean_square(variance, mirrored=bool(target.input_pairs))
-        if not target.input_pairs and curve.offset**2 > 0.01 * target.input_mean_square:
+        if not target.input_pairs and _is_offset(curve):
             target.input_offset, target.centre = curve.offset, True

@@ -44,6 +44,10 @@ class Call:
     norm_after: Norm | None = None
     branch: list["Call"] = field(default_factory=list)  # the residual branch that it ends, last first
 
+    @property
+    def normalized(self) -> bool:
+        return bool(self.norm_before or self.norm_after)
+
     def lineage(self) -> list["Call"]:
         """This call and those that feed it through activations alone, nearest first."""
         calls = [self]
@@ -92,7 +96,9 @@ class Survey:
         probe = probes.Probe(self._examples, part.writes.channels(first.shape), self._rng)
         self._probes.append((probe, call))
         self._remember(probe.values, call.level, call, is_output=True)
-        probed = part.activate(ops.convert_to_tensor(part.writes.fill(probe.values, first.shape), first.dtype))
+        probed = part.activate(
+            ops.convert_to_tensor(part.writes.fill(probe.values, first.shape), first.dtype)
+        )
         return keras.tree.pack_sequence_as(outputs, [probed, *others])
 
     def _explain(self, seen: Array | None) -> tuple[int, Link | None]:
@@ -136,4 +142,6 @@ class Survey:
 
     def _has_examples(self, x: Any, view: View) -> bool:
         is_float = keras.backend.is_float_dtype(x.dtype)
-        return is_float and len(x.shape) > view.axes and math.prod(x.shape) > 0 and not len(x) % self._examples
+        return (
+            is_float and len(x.shape) > view.axes and math.prod(x.shape) > 0 and not len(x) % self._examples
+        )

@@ -27,6 +27,8 @@ def kernels_of(layer: Any) -> dict[str, Kernel]:
         return {"depthwise_kernel": Kernel("depthwise", strides=layer.strides), "pointwise_kernel": Kernel()}
     if isinstance(layer, layers.EinsumDense):
         inputs, kernel, output = _keras_private.einsum_labels(layer)
-        summed, made = ([i for i, axis in enumerate(kernel) if axis not in other] for other in (output, inputs))
+        summed, made = (
+            [i for i, axis in enumerate(kernel) if axis not in other] for other in (output, inputs)
+        )
         return {"kernel": Kernel(input_axes=summed, output_axes=made)}
     return {}

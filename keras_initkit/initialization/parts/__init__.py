@@ -13,7 +13,19 @@ from keras_initkit.initialization.parts.linear import Linear
 from keras_initkit.initialization.parts.simple import Norm, Scores, Slopes, Table
 from keras_initkit.initializers.layouts import kernels_of
 
-__all__ = ["Linear", "Norm", "Part", "Recurrent", "Run", "Scores", "Slopes", "Table", "Target", "View", "kind_of"]
+__all__ = [
+    "Linear",
+    "Norm",
+    "Part",
+    "Recurrent",
+    "Run",
+    "Scores",
+    "Slopes",
+    "Table",
+    "Target",
+    "View",
+    "kind_of",
+]
 
 _KINDS: list[tuple[Any, type[Part]]] = [
     (layers.RNN, Recurrent),

@@ -11,6 +11,7 @@ import numpy as np
 from keras_initkit import _keras_private
 from keras_initkit.initialization.draft import Draft
 from keras_initkit.initializers import sampling
+from keras_initkit.initializers.base import KernelInitializer
 from keras_initkit.initializers.kernels import Kernel
 from keras_initkit.initializers.sampling import Array
 from keras_initkit.signal.batches import DataError
@@ -77,10 +78,20 @@ class Part:
         return z
 
     def reset(self, draft: Draft) -> None:
-        """Set the weights that depend on nothing else, such as biases."""
+        """Set the weights that depend on nothing else, such as biases and recurrent kernels."""
 
     def draw(self, draft: Draft, target: Target) -> None:
         """Set the other weights from theory."""
+
+    def draw_plainly(self, draft: Draft, kind: Callable[..., KernelInitializer]) -> None:
+        """As `draw`, but with the kernels from an initializer of this `kind`."""
+        if not self.kernels:
+            self.draw(draft, Target())
+        for variable, kernel in self.kernels:
+            # A separable convolution has two kernels, but one activation to make up for.
+            gain = {"activation": "linear"} if variable.name == "depthwise_kernel" else {}
+            initializer = kind(seed=draft.seed_for(variable), **gain, **kernel.get_config())
+            draft.set(variable, initializer.draw(tuple(variable.shape), variable.dtype))
 
     def calibrate(self, draft: Draft, target: Target, x: Any, run: Run) -> Any:
         """Correct the scale of what was drawn by measuring it on `x`, and return the outputs."""

@@ -34,7 +34,7 @@ class Custom(Part):
 
     def reset(self, draft: Draft) -> None:
         for variable in _keras_private.own_weights(self.layer):
-            if variable.trainable and variable.name in _BIASES:
+            if variable.name in _BIASES:
                 draft.set(variable, 0.0)
 
     def draw(self, draft: Draft, target: Target) -> None:

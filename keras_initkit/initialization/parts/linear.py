@@ -12,8 +12,8 @@ from keras_initkit.initialization.draft import Draft
 from keras_initkit.initialization.parts.base import Part, Run, Target, View, mean_square, to_host
 from keras_initkit.initialization.principal import towards_principal_axes
 from keras_initkit.initializers import sampling
-from keras_initkit.initializers.layouts import kernels_of
 from keras_initkit.initializers.kernels import Kernel
+from keras_initkit.initializers.layouts import kernels_of
 from keras_initkit.initializers.matrices import orthogonal_blocks
 from keras_initkit.initializers.sampling import Array
 from keras_initkit.signal.taps import replaced
@@ -24,6 +24,7 @@ class Linear(Part):
         super().__init__(layer, path, selected=selected)
         self.kernels = [(self.weights[name], kernel) for name, kernel in kernels_of(layer).items()]
         self._bias = self.weights.get("bias")
+        self._has_free_bias = self._bias is not None and self._bias.trainable
         # A separable convolution's last kernel, the pointwise one, is what makes its units.
         self._variable, kernel = self.kernels[-1]
         self.groups, _, _, outputs = kernel.blocks(self._variable.shape)
@@ -46,18 +47,19 @@ class Linear(Part):
         return z if self.layer.activation is None else self.layer.activation(z)
 
     def reset(self, draft: Draft) -> None:
-        if self._bias is not None:
+        if self._has_free_bias:
             draft.set(self._bias, 0.0)
 
     def draw(self, draft: Draft, target: Target) -> None:
         offset = target.input_offset
+        incoming = target.input_mean_square + (0.0 if self.can_centre else offset**2)
         for variable, kernel in self.kernels[:-1]:
             draft.set(variable, kernel.arrange(self._blocks(draft, variable, kernel, target), variable.shape))
         variable, kernel = self.kernels[-1]
         blocks = self._blocks(draft, variable, kernel, target)
-        blocks *= math.sqrt(target.variance / target.input_mean_square)
+        blocks *= math.sqrt(target.variance / incoming)
         draft.set(variable, kernel.arrange(blocks, variable.shape))
-        if offset and self._can_centre:
+        if offset and self.can_centre:
             for first, _ in self.kernels[:-1]:  # Each channel's offset has been through its own window.
                 gains = draft.get(first).reshape(-1, blocks.shape[1]).sum(axis=0)
                 blocks = blocks * gains[:, None]
@@ -67,17 +69,20 @@ class Linear(Part):
     def _blocks(self, draft: Draft, variable: Any, kernel: Kernel, target: Target) -> Array:
         """A matrix for each group, which gives the average unit the variance of its inputs."""
         sizes = groups, window, inputs, outputs = kernel.blocks(variable.shape)
-        taps, is_last = math.prod(window), variable is self._variable
-        if target.orthogonal:
+        taps, stride = math.prod(window), kernel.stride(variable.shape)
+        if not target.orthogonal:
+            blocks = self._normal(draft, variable, 1.0).reshape(groups, taps * inputs, outputs)
+        else:
+            is_last = variable is self._variable
             # One tap would skip most of a strided layer's input, and can't fill a wider layer.
-            delta = target.delta and kernel.stride(variable.shape) == 1 and outputs <= inputs
+            delta = target.delta and (not is_last or (stride == 1 and outputs <= inputs))
             pairs = (target.input_pairs, target.output_pairs) if is_last else (0, 0)
-            delta |= target.delta and not is_last
-            blocks = orthogonal_blocks(sizes, variable.dtype, draft.seed_for(variable), delta=delta, pairs=pairs)
+            seed = draft.seed_for(variable)
+            blocks = orthogonal_blocks(sizes, variable.dtype, seed, delta=delta, pairs=pairs)
             if delta and inputs == 1:  # A depthwise tap of -1 would break a pair, or shut off a ReLU.
                 blocks = np.abs(blocks)
-        else:
-            blocks = self._normal(draft, variable, 1.0).reshape(groups, taps * inputs, outputs)
+            if delta and getattr(self.layer, "padding", None) == "causal":  # The last tap is the present.
+                blocks = np.roll(blocks, taps // 2 * inputs, axis=1)
         blocks *= math.sqrt(kernel.spread(variable.shape) / (mean_square(blocks) * taps * inputs))
         return blocks
 
@@ -91,17 +96,20 @@ class Linear(Part):
             sums = run()
         z = to_host(sums)
         rows = self._rows(z, self.writes, x)
-        if target.centre and self._can_centre and len(rows) >= 8:
+        if target.centre and self.can_centre and len(rows) >= 8:
             means = rows.mean(axis=0, dtype="float64").astype(z.dtype)
             if mean_square(rows - means) > 1e-10 * mean_square(means):
                 rows, z = rows - means, z - self.writes.fill(means[None], z.shape)
                 draft.set(self._bias, -means.reshape(self._bias.shape))
         found = mean_square(rows - rows.mean() if target.about_mean else rows)
         scale = math.sqrt(target.variance / found) if found else 1.0
-        for variable in (self._variable, self._bias)[: 1 if self._bias is None else 2]:
-            draft.set(variable, draft.get(variable) * scale)
+        draft.set(self._variable, draft.get(self._variable) * scale)
+        if self._has_free_bias:
+            draft.set(self._bias, draft.get(self._bias) * scale)
+        elif self._bias is not None:  # `z` has a frozen bias in it, which must not be scaled.
+            return run()
         return self.activate(sampling.to_tensor(z * scale, keras.backend.standardize_dtype(sums.dtype)))
 
     @property
-    def _can_centre(self) -> bool:
-        return self._has_channels and self._bias is not None and math.prod(self._bias.shape) == self.units
+    def can_centre(self) -> bool:
+        return self._has_channels and self._has_free_bias and math.prod(self._bias.shape) == self.units

@@ -17,7 +17,7 @@ class Table(Part):
         return super().chosen and self.weights["embeddings"].trainable
 
     def reset(self, draft: Draft) -> None:
-        if (reverse := self.weights.get("reverse_embeddings")) is not None and reverse.trainable:
+        if (reverse := self.weights.get("reverse_embeddings")) is not None:
             draft.set(reverse, self._normal(draft, reverse, 1 / self.layer.output_dim))
 
     def draw(self, draft: Draft, target: Target) -> None:
@@ -35,18 +35,17 @@ class Norm(Part):
     def draw(self, draft: Draft, target: Target) -> None:
         for name, variable in self.weights.items():
             if name in ("gamma", "scale", "beta"):
-                if variable.trainable:
-                    draft.set(variable, 0.0 if name == "beta" else math.sqrt(target.variance))
+                draft.set(variable, 0.0 if name == "beta" else math.sqrt(target.variance))
             else:  # Moving statistics describe weights that are gone.
-                draft.set(variable, 0.0 if name.endswith("mean") else 1.0)
+                draft.overwrite(variable, 0.0 if name.endswith("mean") else 1.0)
 
 
 class Slopes(Part):
     """A `PReLU`. It is part of the activation that the survey finds, so it is set before that."""
 
     def reset(self, draft: Draft) -> None:
-        if (alpha := self.layer.alpha).trainable:
-            draft.set(alpha, keras.ops.convert_to_numpy(self.layer.alpha_initializer(alpha.shape)))
+        alpha = self.layer.alpha
+        draft.set(alpha, keras.ops.convert_to_numpy(self.layer.alpha_initializer(alpha.shape)))
 
 
 class Scores(Part):
@@ -54,4 +53,5 @@ class Scores(Part):
 
     def reset(self, draft: Draft) -> None:
         for variable in self.layer.trainable_weights:
-            draft.set(variable, self._normal(draft, variable, 1 / variable.shape[0]) if variable.shape else 1.0)
+            shape = variable.shape
+            draft.set(variable, self._normal(draft, variable, 1 / shape[0]) if shape else 1.0)
