@@ -254,9 +254,11 @@ class ConvertedModel(keras.Model):
             return _nest(blueprint.output_nest, [_symbol(spec) for spec in blueprint.outputs])
         return super().compute_output_spec(inputs, training=training)
 
-    def save(self, *args: Any, **kwargs: Any) -> Any:
-        with outside_graph():
-            return super().save(*args, **kwargs)
+    # What a graph-mode program may call, to check and keep its conversion.
+    get_weights = outside_graph()(keras.Model.get_weights)
+    predict = outside_graph()(keras.Model.predict)
+    save = outside_graph()(keras.Model.save)
+    save_weights = outside_graph()(keras.Model.save_weights)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -9,6 +9,7 @@ import numpy as np
 
 from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, fed
+from tf1_compat.convert.capture.layout import with_channels_last
 from tf1_compat.convert.capture.live import session_of
 from tf1_compat.convert.lowering import Capture
 from tf1_compat.convert.model import ConvertedModel
@@ -82,7 +83,7 @@ def _run_original(captured: Capture, given: Sequence[Any] | None, random: list[s
     graph, endpoints = captured.graph.pruned(captured.outputs, ()), captured.endpoints
     fetches = [x if ":" in x else f"{x}:0" for x in captured.outputs], {name: f"{name}:0" for name in random}
     failure = None
-    with session_of(graph) as session:
+    with session_of(with_channels_last(graph)) as session:
         _assign_variables(session, graph, captured)
         for inputs in _guesses(captured.inputs) if given is None else [given]:
             values = {x: pair[1] for x, pair in endpoints.feeds.items()} | dict(

@@ -70,7 +70,7 @@ def scan(
         return results[:carried], results[carried:]
 
     def on_tensors(state: Sequence[Any], items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        state, outputs = step(state, items)
+        state, outputs = step(state, items or ())
         return _tensors(state), _tensors(outputs)
 
     backend = keras.backend.backend()
@@ -79,7 +79,7 @@ def scan(
     elif backend == "tensorflow":
         state, outputs = _tensorflow_scan(on_tensors, _tensors(state), _tensors(sequences), steps, stacked)
     else:
-        state, outputs = ops.scan(on_tensors, _tensors(state), _tensors(sequences), steps)
+        state, outputs = ops.scan(on_tensors, _tensors(state), _tensors(sequences) or None, steps)
     return [*state, *outputs]
 
 

@@ -21,13 +21,17 @@ def _reduction(name: str) -> Callable[..., Any]:
         if not (axes := _axes(x, axes)):
             return x
         result = getattr(library(x), name)(x, axis=axes, keepdims=keep_dims)
-        return np.asarray(result, x.dtype) if values.is_host(x) else ops.cast(result, dtype_of(x))
+        if values.is_host(x):
+            return np.asarray(result, x.dtype)
+        return result if result.dtype == x.dtype else ops.cast(result, dtype_of(x))
 
     return apply
 
 
 total = lowers("Sum", host=Host.SIZES)(_reduction("sum"))
+_average = _reduction("mean")
 lowers("Prod", host=Host.SIZES)(_reduction("prod"))
+lowers("Variance")(_reduction("var"))
 for op_type in ("All", "Any", "Max", "Min"):
     lowers(op_type, host=Host.ARRAYS)(_reduction(op_type.lower()))
 
@@ -35,7 +39,7 @@ for op_type in ("All", "Any", "Max", "Min"):
 @lowers("Mean", host=Host.ARRAYS)
 def mean(x: Tensor, axes: Static, *, keep_dims: bool) -> Any:
     if values.is_float(x):
-        return _reduction("mean")(x, axes, keep_dims=keep_dims)
+        return _average(x, axes, keep_dims=keep_dims)
     count = total(library(x).ones_like(x), axes, keep_dims=keep_dims)
     return truncate_div(total(x, axes, keep_dims=keep_dims), count)
 

@@ -16,10 +16,16 @@ _KEPT = ("GreaterEqual", _NOISE, "rate")
 _MASK = [("Cast", _KEPT), ("Floor", ("Add", _NOISE, "keep"))]
 _DROPOUT = [("Mul", _MASK, "scaled"), ("SelectV2", _KEPT, "scaled", 0)]
 
-_MEAN = ("Mean as mean", "x", "axes")
+_MEAN = ("Mean as mean", "x", "mean_axes")
 _CENTRED = ("Sub", "x", _MEAN)
+_SHIFTED = ("Sub", "x", ("StopGradient", _MEAN))
 _SQUARES = [("SquaredDifference", "x", [("StopGradient", _MEAN), _MEAN]), ("Square", _CENTRED)]
-_VARIANCE = ("Add", ("Mean as variance", _SQUARES, "other_axes"), "epsilon")
+_DRIFT = ("Square", ("Mean as drift", _SHIFTED, "drift_axes"))  # TensorFlow 2 corrects for rounding.
+_MOMENT = [
+    ("Mean as variance", _SQUARES, "variance_axes"),
+    ("Maximum", ("Sub", ("Mean as variance", ("Square", _SHIFTED), "variance_axes"), _DRIFT), 0),
+]
+_VARIANCE = ("Add", ("Variance as variance", "x", "variance_axes"), "epsilon")
 _GAIN = ("Mul", ("Rsqrt", _VARIANCE), "scale")
 _NORMAL = [
     ("Mul", _CENTRED, ("Rsqrt", _VARIANCE)),
@@ -60,21 +66,43 @@ def _dropout(graph: Graph, emit: Emit, found: Found) -> Ref | None:
     return emit("Dropout", x, rate=1 - keep) if same_shape else None
 
 
+def _common_axes(graph: Graph, found: Found) -> list[int] | None:
+    """The axes of the moments that were found, if they agree, and can be subtracted from their input."""
+    moments = [name for name in ("mean", "drift", "variance") if name in found]
+    axes = [graph.constant(found[f"{name}_axes"]) for name in moments]
+    if not graph.node(found["mean"]).attrs["keep_dims"] or any(axis is None for axis in axes):
+        return None
+    first, *others = (axis.ravel().tolist() for axis in axes)
+    return first if all(other == first for other in others) else None
+
+
+def _variance(graph: Graph, emit: Emit, found: Found) -> Ref | None:
+    attrs = graph.node(found["variance"]).attrs
+    if (
+        not (axes := _common_axes(graph, found))
+        or graph.node(found.get("drift", found["variance"])).attrs != attrs
+    ):
+        return None
+    return (
+        emit("Variance", found["x"], axes, **attrs) if "float" in graph.specs[found["mean"]].dtype else None
+    )
+
+
 def _layer_norm(graph: Graph, emit: Emit, found: Found) -> Ref | None:
     shape, epsilon = graph.shape(found["x"]), scalar(graph, found["epsilon"])
     if not shape or epsilon is None or any(graph.shape(found[x]) != shape[-1:] for x in ("scale", "offset")):
         return None
-    for moment, axes in (("mean", "axes"), ("variance", "other_axes")):
-        axis = graph.constant(found[axes])
-        if axis is None or axis.ravel().tolist() not in ([-1], [len(shape) - 1]):
-            return None
-        if not graph.node(found[moment]).attrs["keep_dims"]:
-            return None
+    if (
+        _common_axes(graph, found) not in ([-1], [len(shape) - 1])
+        or not graph.node(found["variance"]).attrs["keep_dims"]
+    ):
+        return None
     return emit("LayerNorm", found["x"], found["scale"], found["offset"], epsilon=epsilon)
 
 
 _RULES: list[tuple[Any, Rule]] = [
     (_DROPOUT, _dropout),
+    (_MOMENT, _variance),
     (_LAYER_NORM, _layer_norm),
     (_GELU, lambda graph, emit, found: emit("Gelu", found["x"])),
     (_GELU_TANH, lambda graph, emit, found: emit("GeluTanh", found["x"])),
@@ -83,7 +111,7 @@ _RULES: list[tuple[Any, Rule]] = [
 
 def fuse(graph: Graph) -> None:
     for name, node in list(graph.nodes.items()):
-        if node.op in ("Add", "AddV2", "Mul", "SelectV2") and graph.resolve(name) == name:
+        if node.op in ("Add", "AddV2", "Maximum", "Mean", "Mul", "SelectV2") and graph.resolve(name) == name:
             emit = graph.emitter(name, graph.contexts[name], graph.ranks[name])
             for pattern, rule in _RULES:
                 if (found := match(graph, name, pattern, root=name)) and (fused := rule(graph, emit, found)):

@@ -53,6 +53,7 @@ class Graph:
         self.loops: dict[Context, Loop] = {}
         self.flaws: dict[str, Flaw] = {}  # They count only if their node turns out to be needed.
         self.hosted: set[str] = set()  # nodes that don't depend on the data
+        self.projections: set[str] = set()  # products that were taken out of a scan, and belong to its layer
         self._forwards: dict[Ref, Ref] = {}
 
     def add(

@@ -235,6 +235,7 @@ class _LoopBuilder:
         ):
             halves = self.outer("SplitV", found["kernel"], [width, -1], 0)
             product = self.outer("MatMul", self.sequences[found["x"]], halves, **node.attrs)
+            graph.projections.add(product)
             recurrent = self.inner("MatMul", found["h"], ref(halves, 1), **node.attrs)
             graph.forward(node.name, self.inner("Add", self._item_of(product), recurrent))
 

@@ -116,12 +116,18 @@ class Layers:
                 derived[node.name] = {node.name: self._weights[node.name]}
             elif node.op in LOWERINGS and LOWERINGS[node.op].host is Host.ALWAYS:
                 derived[node.name] = {}
-            elif None not in sources and node.op != "Input" and (weights or not draws([node])):
+            elif None not in sources and node.op not in ("Input", "Scan") and (weights or not draws([node])):
+                derived[node.name] = weights
+            elif node.name in graph.projections:
+                flowing.append(node)
                 derived[node.name] = weights
             else:
                 flowing.append(node)
                 if weights:
-                    layer = owners[node.name] = self._layer_for(list(weights.values()), current)
+                    layer = self._layer_for(list(weights.values()), current)
+                    owners.update(
+                        dict.fromkeys([node.name, *graph.projections.intersection(node.inputs)], layer)
+                    )
                     if current and current is not layer:
                         current.finished = True
                     current = layer

@@ -1,0 +1,108 @@
+import shutil
+
+import keras
+import numpy as np
+import pytest
+from helpers import to_numpy
+
+import tf1_compat
+import tf1_compat.v1 as tf
+
+pytestmark = pytest.mark.needs_tensorflow
+
+layers = keras.layers
+
+
+@pytest.fixture
+def folder(exports):
+    return exports / "classifier"
+
+
+@pytest.fixture
+def expected(folder):
+    return np.load(folder / "expected.npz")
+
+
+def dense(*sizes):
+    def fn(x):
+        for name, units in sizes:
+            x = tf.layers.dense(x, units, name=name)
+        return x
+
+    return tf1_compat.from_function(fn, keras.Input((144,)))
+
+
+def assert_holds(model, expected, suffix=""):
+    for name, variable in tf1_compat.variables(model).items():
+        np.testing.assert_array_equal(to_numpy(variable), expected[name + suffix])
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["", "checkpoint", *(f"model.ckpt-20{x}" for x in ("", ".index", ".meta", ".data-00000-of-00001"))],
+)
+def test_any_of_its_files_names_a_checkpoint(folder, expected, file):
+    tf1_compat.load_checkpoint(model := dense(("hidden", 16)), folder / file)
+    assert_holds(model, expected)
+
+
+@pytest.mark.parametrize("recorded", ["/home/old/run/model.ckpt-20", r"C:\\runs\\model.ckpt-20", "gone.ckpt"])
+def test_a_folder_that_was_moved_still_loads(folder, expected, tmp_path, recorded):
+    moved = shutil.copytree(folder, tmp_path / "modèle [final] 2")
+    (moved / "checkpoint").write_bytes(f'\ufeffmodel_checkpoint_path: "{recorded}"\r\n'.encode())
+    tf1_compat.load_checkpoint(model := dense(("hidden", 16)), str(moved))
+    assert_holds(model, expected)
+
+
+def test_a_missing_checkpoint_names_those_beside_it(folder):
+    with pytest.raises(FileNotFoundError, match=r"model\.ckpt\.index is missing.*'model\.ckpt-20'"):
+        tf1_compat.load_checkpoint(dense(("hidden", 16)), folder / "model.ckpt")
+
+
+def test_it_can_take_the_shadows(folder, expected):
+    tf1_compat.load_checkpoint(model := dense(("hidden", 16), ("head", 3)), folder, moving_averages=True)
+    assert_holds(model, expected, "/ExponentialMovingAverage")
+
+
+def test_one_error_lists_every_misfit_and_changes_nothing(folder):
+    model = dense(("hidden", 16), ("heads", 3), ("head", 4))
+    before = model.get_weights()
+    with pytest.raises(ValueError, match="doesn't fit the model") as caught:
+        tf1_compat.load_checkpoint(model, folder)
+    assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
+        "'heads/kernel' is missing (near: 'head/kernel');",
+        "'heads/bias' is missing (near: 'head/bias');",
+        "'head/kernel' has the shape (16, 3), but the model's is (3, 4);",
+        "'head/bias' has the shape (3,), but the model's is (4,);",
+    ]
+    np.testing.assert_equal(model.get_weights(), before)
+
+
+def test_a_mapping_fills_a_hand_written_model(folder, expected):
+    stack = [
+        layers.Conv2D(4, 3, name="stem"),
+        layers.BatchNormalization(name="norm"),
+        layers.ReLU(),
+        layers.Flatten(),
+    ]
+    model = keras.Sequential(
+        [keras.Input((8, 8, 1)), *stack, layers.Dense(16, "relu", name="fc"), layers.Dense(3, name="head")]
+    )
+    tf1_compat.load_checkpoint(
+        model, folder, names={"stem/": "conv/", "fc/kernel": "hidden/kernel:0", "fc/bias": "hidden/bias"}
+    )
+    np.testing.assert_allclose(to_numpy(model(expected["x"])), expected["y"], atol=1e-4)
+    with pytest.raises(ValueError, match=r"`names`: \['conv/'\].*'stem/kernel'"):
+        tf1_compat.load_checkpoint(model, folder, names={"conv/": "stem/"})
+
+
+def test_new_layers_are_left_alone(folder, expected):
+    block = dense(("hidden", 16), ("head", 5))
+    model = keras.Sequential([keras.Input((144,)), block, layers.Dense(2, name="new")])
+    with pytest.warns(UserWarning, match="left as they were: 'new/kernel', 'new/bias'"):
+        tf1_compat.load_checkpoint(
+            model, folder, names=lambda name: None if name.startswith("head") else name
+        )
+    np.testing.assert_array_equal(
+        to_numpy(tf1_compat.variables(model)["hidden/bias"]), expected["hidden/bias"]
+    )

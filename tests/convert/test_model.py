@@ -1,0 +1,300 @@
+"""A converted model is an ordinary Keras model."""
+
+import json
+import sys
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+from convert.graphs import normal
+from helpers import BACKEND, ROOT, fit, run_python, scalars_at, to_numpy
+
+import keras_initkit as initkit
+import tf1_compat
+import tf1_compat.v1 as tf
+from tf1_compat.convert.program import walk
+
+needs_tensorflow = pytest.mark.needs_tensorflow
+
+STORED = ROOT / "tests/convert/stored"
+X, Y = normal(16, 6, 6, 2), np.arange(16) % 3
+LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+
+
+def convnet(images, is_training):
+    with tf.variable_scope("trunk"):
+        net = tf.layers.conv2d(images, 8, 3, name="conv", kernel_regularizer=tf.nn.l2_loss)
+        net = tf.nn.relu(tf.layers.batch_normalization(net, training=is_training, name="norm"))
+    net = tf.layers.dense(tf.layers.flatten(net), 32, tf.tanh, name="hidden")
+    return tf.layers.dense(tf.layers.dropout(net, 0.5, training=is_training), 3, name="logits")
+
+
+@pytest.fixture
+def model():
+    return tf1_compat.from_function(convnet, [keras.Input(X.shape[1:])])
+
+
+def values_of(model):
+    return {name: to_numpy(x).copy() for name, x in tf1_compat.variables(model).items()}
+
+
+def changed(before, model):
+    return {name for name, x in values_of(model).items() if not np.array_equal(x, before[name])}
+
+
+@needs_tensorflow
+def test_the_summary_has_a_row_for_each_scope(model):
+    lines = []
+    model.summary(print_fn=lambda text, **_: lines.extend(text.splitlines()))
+    rows = [[cell.strip() for cell in line.split("│")[1:-1]] for line in lines if "ScopeLayer" in line]
+    assert rows == [
+        ["trunk/conv (ScopeLayer)", "(None, 4, 4, 8)", "152"],
+        ["trunk/norm (ScopeLayer)", "(None, 4, 4, 8)", "32"],
+        ["hidden (ScopeLayer)", "(None, 32)", "4,128"],
+        ["logits (ScopeLayer)", "(None, 3)", "99"],
+    ]
+    assert (model.input_shape, model.output_shape) == ((None, 6, 6, 2), (None, 3))
+    assert model.get_layer("hidden").activation is keras.activations.tanh
+    with pytest.raises(ValueError, match="can't be called alone"):
+        model.get_layer("hidden")(X)
+
+
+@needs_tensorflow
+def test_the_monitor_measures_each_scope(tmp_path):
+    def mlp(x):
+        return tf.layers.dense(tf.layers.dense(x, 8, tf.nn.relu, name="block/first"), 3, name="second")
+
+    model, x = tf1_compat.from_function(mlp, keras.Input((5,))), normal(16, 5)
+    weights = values_of(model)
+    model.compile("sgd", "mse")
+    fit(model, tmp_path, x, np.zeros((16, 3)))
+    hidden = np.maximum(x @ weights["block/first/kernel"], 0)
+    slope = 2 * hidden @ weights["second/kernel"] / 48 @ weights["second/kernel"].T
+    logged = scalars_at(tmp_path)
+    assert logged["activation_variance/block/first"] == pytest.approx(hidden.var(), rel=1e-4)
+    assert logged["gradient_variance/block/first"] == pytest.approx(slope.var(), rel=1e-4)
+    assert logged["weight_variance/second/kernel"] == pytest.approx(weights["second/kernel"].var(), rel=1e-4)
+    assert "dead_fraction/block/first" in logged
+
+
+@needs_tensorflow
+def test_initialize_cures_what_diagnose_finds():
+    def deep(x):
+        for _ in range(12):  # At the root, each kernel starts a layer.
+            kernel = tf.Variable(tf.truncated_normal([32, 32], stddev=0.01))
+            x = tf.nn.relu(tf.matmul(x, kernel) + tf.Variable(tf.zeros([32])))
+        return x
+
+    model, x = tf1_compat.from_function(deep, keras.Input((32,))), normal(64, 32)
+    assert [len(layer.weights) for layer in model.layers] == [2] * 12
+    assert "vanishing_activations" in {finding.kind for finding in initkit.diagnose(model, x).findings}
+    initkit.initialize(model, x, seed=0)
+    assert 0.02 < to_numpy(model(x)).var() < 20
+
+
+@needs_tensorflow
+def test_training_follows_the_flag(model):
+    before = values_of(model)
+    np.testing.assert_array_equal(to_numpy(model(X)), to_numpy(model(X, training=False)))
+    assert not changed(before, model)
+    assert not np.array_equal(to_numpy(model(X, training=True)), to_numpy(model(X, training=True)))
+    assert changed(before, model) == {"trunk/norm/moving_mean", "trunk/norm/moving_variance"}
+
+
+@needs_tensorflow
+@pytest.mark.parametrize("policy", ["float32", "mixed_float16"])
+def test_it_trains_as_a_block_of_a_larger_model(policy):
+    keras.config.set_dtype_policy(policy)
+    block = tf1_compat.from_function(convnet, [keras.Input(X.shape[1:])])
+    block.get_layer("trunk/norm").trainable = False
+    whole = keras.Sequential([keras.Input(X.shape[1:]), keras.layers.Dense(2), block, keras.layers.Dense(3)])
+    before, first = values_of(whole), to_numpy(whole.layers[0].kernel).copy()
+    whole.compile("sgd", LOSS, jit_compile=BACKEND != "torch")
+    whole.fit(X, Y, batch_size=5, verbose=0)
+    assert changed(before, whole) == {name for name in before if "norm" not in name}
+    assert not np.array_equal(first, to_numpy(whole.layers[0].kernel))
+    assert len(whole.losses) == 1
+
+
+@needs_tensorflow
+def test_it_takes_its_shapes_from_the_model_round_it():
+    def upsample(x):
+        sizes = tf.shape(x)
+        steps, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(3), x, dtype=tf.float32)
+        return tf.reshape(tf.tile(steps, [1, 1, 2]), [sizes[0], sizes[1] * 2, 3])
+
+    block = tf1_compat.from_function(upsample, keras.Input((None, 2)))
+    assert block(keras.Input((7, 2))).shape == (None, 14, 3)
+    assert block(keras.Input((None, 2))).shape == (None, None, 3)
+
+
+@needs_tensorflow
+def test_inputs_and_outputs_keep_their_structure():
+    def fn(left, right):
+        return {"sum": left + right, "parts": (left, right * 2)}
+
+    by_key = tf1_compat.from_function(fn, {"left": keras.Input((2,)), "right": keras.Input((2,))})
+    by_name = tf1_compat.from_function(fn, [keras.Input((2,), name=name) for name in ("b", "a")])
+    a, b = normal(3, 2), normal(3, 2, seed=1)
+    for outputs in (by_key({"right": b, "left": a}), by_name([a, b]), by_name({"a": b, "b:0": a})):
+        np.testing.assert_array_equal(to_numpy(outputs["parts"][1]), 2 * b)
+    with pytest.raises(ValueError, match=r"takes 2 input\(s\), \['b', 'a'\], but got 1"):
+        by_name(a)
+    with pytest.raises(ValueError, match=r"'a' must have the shape \(None, 2\), but has \(3, 1\)"):
+        by_name([a, b[:, :1]])
+
+
+@needs_tensorflow
+def test_an_activity_loss_is_added_at_each_call():
+    model = tf1_compat.from_function(
+        lambda x: tf.layers.dense(x, 2, activity_regularizer=tf.nn.l2_loss), keras.Input((3,))
+    )
+    y = to_numpy(model(normal(4, 3)))
+    assert [to_numpy(loss) for loss in model.losses] == [pytest.approx(np.square(y).sum() / 2 / 4)]
+
+
+@needs_tensorflow
+def test_unseeded_variables_differ_and_follow_the_global_seed():
+    def draw():
+        def fn(x):
+            return (
+                x * tf.get_variable("a", [4]) * tf.Variable(tf.random_normal([4])) * tf.get_variable("b", [4])
+            )
+
+        return np.stack(tf1_compat.from_function(fn, keras.Input((4,))).get_weights())
+
+    first, second = draw(), draw()
+    keras.utils.set_random_seed(0)
+    np.testing.assert_array_equal(draw(), first)
+    assert len(np.unique([first, second])) == 24
+
+
+@needs_tensorflow
+def test_random_ops_keep_their_distributions():
+    def fn(x):
+        shape = tf.shape(x)
+        return [
+            tf.random_uniform(shape, 1, 3),
+            tf.random_normal(shape, 1, 2),
+            tf.truncated_normal(shape),
+            tf.random_uniform(shape, 2, 5, tf.int32),
+            tf.multinomial(tf.log([[0.2, 0.8]]), 20000),
+            tf.nn.dropout(x, 0.8),
+            tf.nn.dropout(x, 0.8, noise_shape=[1, 20000]),
+            tf.random_shuffle(tf.cumsum(x[0]) / 20000)[:10000],
+        ]
+
+    outputs = tf1_compat.from_function(fn, keras.Input((20000,))).predict_on_batch(np.ones((1, 20000)))
+    expected = [(2, 0.577), (1, 2), (0, 0.88), (3, 0.816), (0.8, 0.4), (1, 0.5), (1, 0.5), (0.5, 0.289)]
+    np.testing.assert_allclose([(x.mean(), x.std()) for x in outputs], expected, atol=0.04)
+
+
+@needs_tensorflow
+def test_constants_are_folded_and_known_patterns_fused():
+    def fn(x, is_training):
+        x = tf.contrib.layers.layer_norm(x * (tf.sqrt(2.0) + tf.reduce_sum(tf.range(4.0))))
+        return tf.nn.dropout(x * 0.5 * (1 + tf.erf(x / np.sqrt(2))), 0.9 if is_training else 1.0)
+
+    blueprint = tf1_compat.from_function(fn, keras.Input((4,))).blueprint
+    for program, last in ((blueprint.inference, []), (blueprint.training, ["Dropout"])):
+        ops = [node.op for node in walk(program.nodes) if node.op not in ("Const", "Variable")]
+        assert ops == ["Mul", "LayerNorm", "Gelu", *last]
+
+
+@needs_tensorflow
+@pytest.mark.backends("torch")
+def test_a_deep_graph_needs_no_recursion(tmp_path):
+    depth = sys.getrecursionlimit() + 100
+
+    def deep(x):
+        for index in range(depth):
+            x = x + tf.Variable([1.0], name=f"layer_{index}/step")
+        return x
+
+    tf1_compat.from_function(deep, keras.Input((1,))).save(tmp_path / "deep.keras")
+    assert to_numpy(keras.saving.load_model(tmp_path / "deep.keras")(np.zeros((1, 1)))) == depth
+
+
+@needs_tensorflow
+def test_saving_keeps_frozen_layers_losses_and_the_optimizer(model, tmp_path):
+    model.get_layer("hidden").trainable = False
+    model.compile("adam", LOSS)
+    model.fit(X, Y, verbose=0)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert not changed(values_of(model), loaded)
+    assert [x.path for x in loaded.trainable_weights] == [x.path for x in model.trainable_weights]
+    assert loaded.evaluate(X, Y, verbose=0) == pytest.approx(model.evaluate(X, Y, verbose=0))
+    assert to_numpy(loaded.optimizer.iterations) == 1
+
+
+@needs_tensorflow
+def test_a_clone_draws_weights_of_the_same_scale(model):
+    before, after = values_of(model), values_of(keras.models.clone_model(model))
+    assert after["hidden/kernel"].std() == pytest.approx(before["hidden/kernel"].std(), rel=0.1)
+    np.testing.assert_array_equal(after["trunk/norm/moving_variance"], 1)
+
+
+@needs_tensorflow
+@pytest.mark.backends("tensorflow")
+def test_a_graph_mode_program_saves_what_torch_trains_without_tensorflow(tmp_path):
+    save = """
+        import sys, numpy as np, tf1_compat, tf1_compat.v1 as tf
+        tf.disable_v2_behavior()
+        x = tf.placeholder(tf.float32, [None, 4, 3])
+        steps, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(5), x, dtype=tf.float32)
+        y = tf.layers.dense(steps[:, -1], 2)
+        with tf.Session() as session:
+            session.run(tf.global_variables_initializer())
+            session.graph.finalize()
+            model = tf1_compat.from_session(session, x, y)
+            model.save(sys.argv[1] + "/model.keras")
+            np.save(sys.argv[1] + "/y.npy", session.run(y, {x: np.ones((2, 4, 3))}))
+        assert not tf.executing_eagerly()
+        np.testing.assert_allclose(model.predict(np.ones((2, 4, 3))), np.load(sys.argv[1] + "/y.npy"), atol=1e-5)
+    """
+    load = """
+        import sys
+        from importlib.machinery import PathFinder
+        find = PathFinder.find_spec
+        PathFinder.find_spec = lambda name, *a: None if name in ("tensorflow", "tf_keras") else find(name, *a)
+        import keras, numpy as np, tf1_compat
+        model, x = keras.saving.load_model(sys.argv[1] + "/model.keras", safe_mode=True), np.ones((2, 4, 3))
+        np.testing.assert_allclose(model.predict(x), np.load(sys.argv[1] + "/y.npy"), atol=1e-5)
+        model.compile("sgd", "mse")
+        losses = model.fit(x, np.ones((2, 2)), epochs=2).history["loss"]
+        assert losses[1] < losses[0]
+    """
+    pytest.importorskip("torch")
+    run_python(save, tmp_path)
+    run_python(load, tmp_path, KERAS_BACKEND="torch")
+
+
+def test_the_stored_file_opens():
+    model, expected = keras.saving.load_model(STORED / "format_1.keras"), np.load(STORED / "format_1.npz")
+    inputs = [expected["words"], expected["lengths"]]
+    np.testing.assert_allclose(model.predict_on_batch(inputs), expected["inference"], atol=1e-5)
+    assert sum(map(to_numpy, model.losses)) == pytest.approx(expected["regularization"], rel=1e-5)
+    before = values_of(model)
+    model(inputs, training=True)
+    assert changed(before, model) == {"norm/moving_mean", "norm/moving_variance"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format": 1', '"format": 2', "stored in format 2.*Upgrade"),
+        ('"MatMul"', '"PyFunc"', "the op 'PyFunc', which this release doesn't know"),
+    ],
+)
+def test_a_file_can_name_only_what_is_in_the_table(old, new, message, tmp_path):
+    with (
+        zipfile.ZipFile(STORED / "format_1.keras") as good,
+        zipfile.ZipFile(tmp_path / "m.keras", "w") as bad,
+    ):
+        config = json.dumps(json.loads(good.read("config.json")))
+        for name in good.namelist():
+            bad.writestr(name, config.replace(old, new) if name == "config.json" else good.read(name))
+    with pytest.raises((TypeError, ValueError), match=message):
+        keras.saving.load_model(tmp_path / "m.keras")
