@@ -48,9 +48,15 @@ def follow_tf1_in_graphs() -> None:
     import tensorflow
     from tensorflow.python.autograph.core import config
     from tensorflow.python.framework import tensor_shape
-    from tensorflow.python.ops import control_flow_util, resource_variables_toggle
+    from tensorflow.python.ops import (
+        control_flow_util,
+        resource_variable_ops,
+        resource_variables_toggle,
+        variable_scope,
+    )
 
-    outside, v2_enabled = _OutsideGraphs(), tensorflow.__internal__.tf2.enabled
+    tf2 = tensorflow.compat.v2.__internal__.tf2  # Only tf-keras asks through this module.
+    outside, v2_enabled, lazy_loss = _OutsideGraphs(), tf2.enabled, variable_scope._LazyEvalTensor
     for module, switch in [
         (tensor_shape, "_TENSORSHAPE_V2_OVERRIDE"),
         (control_flow_util, "ENABLE_CONTROL_FLOW_V2"),
@@ -58,7 +64,10 @@ def follow_tf1_in_graphs() -> None:
     ]:
         if v2_enabled() and getattr(module, switch) is not False:
             setattr(module, switch, outside)
-    tensorflow.__internal__.tf2.enabled = lambda: v2_enabled() and bool(outside)  # tf-keras asks here.
+    tf2.enabled = lambda: v2_enabled() and bool(outside)
+    # TensorFlow 2 calls a regularizer again at each use of its loss, when its closure may have changed.
+    variable_scope._LazyEvalTensor = lambda compute: lazy_loss(compute) if outside else compute()
+    tensorflow.compat.v1.Variable.register(resource_variable_ops.BaseResourceVariable)
     # As with the real tf.contrib, AutoGraph must not rewrite our functions when a layer calls them.
     config.CONVERSION_RULES = (config.DoNotConvert("tf1_compat.v1"), *config.CONVERSION_RULES)
     warnings.filterwarnings(

@@ -76,7 +76,7 @@ SOURCES: dict[str, list[str]] = {
     ],
     "contrib.distributions": [*_contrib("distributions"), f"{_TF}.distributions"],
     "contrib.eager": [
-        *_contrib("eager"),
+        f"{_CONTRIB}.data: Iterator=eager_iterator",
         f"{_OWN}._core: enable_eager_execution list_devices",
         f"{_TF}: GradientTape TensorSpec custom_gradient executing_eagerly function defun=function",
         f"{_TF}: in_eager_mode=executing_eagerly make_template py_func=py_function",
@@ -114,15 +114,23 @@ SOURCES: dict[str, list[str]] = {
     "contrib.legacy_seq2seq": [
         *_contrib("seq2seq.unrolled seq2seq.unrolled_models"),
         f"{_CONTRIB}.seq2seq.losses: sequence_loss=unrolled_loss sequence_loss_by_example model_with_buckets",
+        f"{_CONTRIB}.seq2seq.unrolled: _extract_argmax_and_embed=greedy_loop",
     ],
     "contrib.lookup": [
         f"{_TF}.lookup: HashTable=StaticHashTable KeyValueTensorInitializer TextFileIndex TextFileInitializer",
         f"{_PYTHON}.ops.lookup_ops: IdTableWithHashBuckets MutableHashTable index_table_from_file",
         f"{_PYTHON}.ops.lookup_ops: index_to_string_table_from_file",
-        *_contrib("lookup"),
+        f"{_CONTRIB}.data: index_table_from_tensor index_to_string_table_from_tensor",
     ],
-    "contrib.losses": [*_contrib("losses"), f"{_TF}.losses: add_loss get_losses get_regularization_losses"],
-    "contrib.metrics": [*_contrib("metrics"), f"{_TF}: confusion_matrix"],
+    "contrib.losses": [
+        *_contrib("losses"),
+        f"{_TF}.losses: add_loss get_losses get_regularization_losses get_total_loss",
+    ],
+    "contrib.metrics": [
+        *_contrib("metrics"),
+        f"{_TF}: confusion_matrix",
+        f"{_TF}.metrics: streaming_mean=mean streaming_mean_tensor=mean_tensor",
+    ],
     "contrib.nn": [*_contrib("nn"), f"{_TF}.nn: conv1d_transpose", f"{_PYTHON}.ops.nn_ops: nth_element"],
     "contrib.opt": _contrib("optimizers"),
     "contrib.rnn": [
@@ -134,17 +142,22 @@ SOURCES: dict[str, list[str]] = {
     ],
     "contrib.rnn.python.ops.core_rnn_cell": [*_contrib("wrappers"), *_CELL_INTERNALS],
     "contrib.seq2seq": [
-        *_contrib("seq2seq.attention seq2seq.beam_search seq2seq.decoding seq2seq.helpers"),
+        *_contrib("seq2seq.attention seq2seq.attention_wrapper seq2seq.beam_search"),
+        *_contrib("seq2seq.decoding seq2seq.helpers"),
         f"{_CONTRIB}.seq2seq.losses: sequence_loss",
     ],
     "contrib.seq2seq.python.ops.attention_wrapper": [
-        *_contrib("seq2seq.attention"),
-        f"{_CONTRIB}.seq2seq.attention: _BaseAttentionMechanism=MemoryAttention _compute_attention=attend",
+        *_contrib("seq2seq.attention seq2seq.attention_wrapper"),
+        f"{_CONTRIB}.seq2seq.attention_wrapper: _compute_attention=attend",
+        f"{_CONTRIB}.seq2seq.attention: _BaseAttentionMechanism=MemoryAttention",
         f"{_CONTRIB}.seq2seq.attention: _bahdanau_score=bahdanau_score _luong_score=luong_score",
     ],
     "contrib.signal": [f"{_TF}.signal"],
     "contrib.slim": [*_LAYERS, *_VARIABLES, f"{_CONTRIB}.transforms: pool", f"{_TF}: nn"],
-    "contrib.slim.learning": [*_contrib("training"), f"{_CONTRIB}.training: train=slim_train"],
+    "contrib.slim.learning": [
+        f"{_CONTRIB}.training: create_train_op=slim_create_train_op train=slim_train train_step",
+        *_contrib("training"),
+    ],
     "contrib.slim.model_analyzer": _contrib("model_analyzer"),
     "contrib.slim.nets.resnet_utils": _contrib("nets.resnet_utils"),
     "contrib.slim.nets.resnet_v1": _contrib("nets.resnet_v1"),

@@ -5,7 +5,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tf1_compat_rewriter.namespace import ALIASES, SOURCES
 
@@ -70,5 +70,8 @@ class Resolver:
 
     def _supply(self, source: Source, name: str) -> object:
         if source.names is None:
+            ours = source.module.startswith(PACKAGE)  # Our modules keep their helpers to themselves.
+            if ours and name not in cast(list[str], self._member(source.module, "__all__")):
+                return MISSING
             return self._member(source.module, name)
         return self._member(source.module, source.names[name]) if name in source.names else MISSING

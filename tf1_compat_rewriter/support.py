@@ -26,6 +26,8 @@ def first_missing(name: str) -> str | None:
 
 def _member(module: str, name: str) -> object:
     defined = _definitions(module)
+    if name == "__all__":
+        return (defined.get(name) or "").split()
     for origin in (defined.get(name), f"{module}.{name}"):
         if origin and origin.startswith(("tensorflow.", "tf_keras.")) and _location(origin):
             return Module(origin)
@@ -64,6 +66,8 @@ def _definitions(module: str) -> dict[str, str | None]:
                 defined |= {alias.asname or alias.name: f"{origin}.{alias.name}" for alias in names}
             case ast.Import(names):
                 defined |= {alias.asname or alias.name: alias.name for alias in names}
+            case ast.Assign([ast.Name("__all__")], ast.List() as names_):
+                defined["__all__"] = " ".join(ast.literal_eval(names_))
             case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
                 defined[name] = None
             case _:

@@ -14,6 +14,8 @@ from tf1_compat_rewriter.resolver import MISSING, PACKAGE, Module, Resolver, joi
 
 
 def _member(module_name: str, name: str) -> object:
+    if module_name.startswith("tf_keras"):
+        importlib.import_module(f"{PACKAGE}._tf_keras")
     module = sys.modules.get(module_name) or importlib.import_module(module_name)
     value = getattr(module, name, MISSING)
     if value is MISSING and hasattr(module, "__path__") and importlib.util.find_spec(f"{module_name}.{name}"):

@@ -4,6 +4,7 @@
 the moving variance has Bessel's correction, and in what `trainable=False` does, so all three are kept.
 """
 
+import inspect
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,11 +15,12 @@ from tf1_compat.v1 import _core
 from tf1_compat.v1._contrib import utils
 from tf1_compat.v1._contrib.arg_scope import add_arg_scope
 from tf1_compat.v1._contrib.normalization import known_rank, reshaped, shift_and_scale
+from tf1_compat.v1._contrib.variables import add_once, model_variable
 from tf1_compat.v1._init_ops import Ones, Zeros
 
 __all__ = ["batch_norm"]
 
-_INITIALIZERS = {"beta": Zeros, "gamma": Ones, "moving_mean": Zeros, "moving_variance": Ones}
+_INITIALIZERS = {"moving_mean": Zeros, "moving_variance": Ones, "beta": Zeros, "gamma": Ones}
 
 
 @add_arg_scope
@@ -53,15 +55,14 @@ def batch_norm(
     """
     layer = _BatchNorm(**locals())
     inputs = tf.convert_to_tensor(inputs)
-    with tf.variable_scope(scope, "BatchNorm", [inputs], reuse=reuse) as scope:
-        plain = batch_weights is None and not renorm and adjustment is None
-        if fused in (None, True) and plain and known_rank(inputs) in (2, 4):
+    ordinary = updates_collections == tf.GraphKeys.UPDATE_OPS and not zero_debias_moving_mean
+    fusable = fused in (None, True) and batch_weights is None and not renorm and adjustment is None
+    own_fusion = fusable and known_rank(inputs) in ((2,) if ordinary else (2, 4))
+    getter = None if own_fusion else _as_model_variable
+    with tf.variable_scope(scope, "BatchNorm", [inputs], reuse=reuse, custom_getter=getter) as scope:
+        if own_fusion:
             outputs = layer.apply_fused(inputs)
-        elif (
-            batch_weights is None
-            and updates_collections == tf.GraphKeys.UPDATE_OPS
-            and not zero_debias_moving_mean
-        ):
+        elif ordinary and batch_weights is None:
             outputs = layer.apply_core_layer(inputs, scope)
         elif renorm:
             raise ValueError(
@@ -71,6 +72,11 @@ def batch_norm(
         else:
             outputs = layer.apply_moments(inputs)
         return utils.finish(outputs, activation_fn, outputs_collections, scope)
+
+
+def _as_model_variable(getter: Any, name: str, **options: Any) -> Any:
+    shared = inspect.signature(model_variable).parameters.keys() & options.keys()
+    return model_variable(name, **{key: options[key] for key in shared}, custom_getter=getter)
 
 
 class _BatchNorm(SimpleNamespace):
@@ -120,43 +126,32 @@ class _BatchNorm(SimpleNamespace):
         return outputs
 
     def apply_core_layer(self, inputs: Any, scope: Any) -> Any:
-        def as_model_variable(getter: Any, name: str, **options: Any) -> Any:
-            role = name.rpartition("/")[2]
-            collections = self.variables_collections if role in _INITIALIZERS else None
-            shared = (
-                "shape",
-                "dtype",
-                "initializer",
-                "regularizer",
-                "trainable",
-                "partitioner",
-                "use_resource",
-            )
-            options = {key: options[key] for key in shared}
-            return utils.layer_variable(name, collections, role=role, custom_getter=getter, **options)
-
         regularizers = self.param_regularizers or {}
-        with tf.variable_scope(scope, custom_getter=as_model_variable, auxiliary_name_scope=False) as scope:
-            layer = v1.layers.BatchNormalization(
-                axis=utils.channel_axis(self.data_format),
-                momentum=self.decay,
-                epsilon=self.epsilon,
-                center=self.center,
-                scale=self.scale,
-                beta_regularizer=regularizers.get("beta"),
-                gamma_regularizer=regularizers.get("gamma"),
-                trainable=self.trainable,
-                renorm=self.renorm,
-                renorm_clipping=self.renorm_clipping,
-                renorm_momentum=self.renorm_decay,
-                adjustment=self.adjustment,
-                fused=self.fused,
-                name=scope.name,
-                _scope=scope,
-                _reuse=self.reuse,
-                **{f"{name}_initializer": self._initializer(name) for name in _INITIALIZERS},
-            )
-            return layer(inputs, training=self.is_training)
+        layer = v1.layers.BatchNormalization(
+            axis=utils.channel_axis(self.data_format),
+            momentum=self.decay,
+            epsilon=self.epsilon,
+            center=self.center,
+            scale=self.scale,
+            beta_regularizer=regularizers.get("beta"),
+            gamma_regularizer=regularizers.get("gamma"),
+            trainable=self.trainable,
+            renorm=self.renorm,
+            renorm_clipping=self.renorm_clipping,
+            renorm_momentum=self.renorm_decay,
+            adjustment=self.adjustment,
+            fused=self.fused,
+            name=scope.name,
+            _scope=scope,
+            _reuse=self.reuse,
+            **{f"{name}_initializer": self._initializer(name) for name in _INITIALIZERS},
+        )
+        outputs = layer(inputs, training=self.is_training)
+        for name in _INITIALIZERS:
+            for collection in utils.get_variable_collections(self.variables_collections, name) or []:
+                if (variable := getattr(layer, name)) is not None:
+                    add_once(collection, variable)
+        return outputs
 
     def _initializer(self, name: str) -> Any:
         return (self.param_initializers or {}).get(name, _INITIALIZERS[name]())

@@ -5,8 +5,8 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from tf1_compat import v1
-from tf1_compat.v1._cells import GRUCell, LayerRNNCell, LSTMCell, LSTMStateTuple
-from tf1_compat.v1._contrib.cells import Cell
+from tf1_compat.v1._tf_keras import GRUCell, LayerRNNCell, LSTMStateTuple
+from tf1_compat.v1._contrib.cells import Cell, PairCell
 
 __all__ = [
     "FusedRNNCell",
@@ -19,7 +19,7 @@ __all__ = [
 ]
 
 
-class LSTMBlockCell(LSTMCell):
+class LSTMBlockCell(PairCell, LayerRNNCell):
     """`LSTMCell` without a projection. A `cell_clip` that is not positive clips nothing."""
 
     def __init__(
@@ -32,10 +32,29 @@ class LSTMBlockCell(LSTMCell):
         reuse: Any = None,
         name: str = "lstm_cell",
     ) -> None:
-        clip = cell_clip if cell_clip and cell_clip > 0 else None
-        super().__init__(
-            num_units, use_peephole, clip, forget_bias=forget_bias, reuse=reuse, name=name, dtype=dtype
-        )
+        super().__init__(_reuse=reuse, name=name, dtype=dtype)
+        self._num_units, self._forget_bias = num_units, forget_bias
+        self._clip, self._use_peephole = cell_clip or 0, use_peephole
+
+    def build(self, input_shape: Any) -> None:
+        units = self._num_units
+        self._kernel = self.add_weight("kernel", [input_shape[-1] + units, 4 * units])
+        self._bias = self.add_weight("bias", [4 * units], initializer=v1.zeros_initializer())
+        self._peepholes = {
+            gate: self.add_weight(f"w_{gate}_diag", [units]) for gate in "ifo" if self._use_peephole
+        }
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        def gate(name: str, value: Any, c: Any) -> Any:
+            return tf.sigmoid(value + self._peepholes[name] * c if self._use_peephole else value)
+
+        c, h = state
+        i, j, f, o = tf.split(tf.nn.xw_plus_b(tf.concat([inputs, h], 1), self._kernel, self._bias), 4, 1)
+        c = gate("f", f + self._forget_bias, c) * c + gate("i", i, c) * tf.tanh(j)
+        if self._clip > 0:  # The fused kernel's gradient passed straight through the clipping.
+            c += tf.stop_gradient(tf.clip_by_value(c, -self._clip, self._clip) - c)
+        h = gate("o", o, c) * tf.tanh(c)
+        return h, LSTMStateTuple(c, h)
 
 
 class GRUBlockCellV2(GRUCell):

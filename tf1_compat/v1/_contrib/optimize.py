@@ -55,8 +55,8 @@ def optimize_loss(
             if global_step is None:
                 raise ValueError("`learning_rate_decay_fn` needs a `global_step`.")
             rate = learning_rate_decay_fn(rate, global_step)
-        if rate is not None and "learning_rate" in summaries:
-            tf.summary.scalar("learning_rate", rate)
+            if "learning_rate" in summaries:
+                tf.summary.scalar("learning_rate", rate)
 
         optimizer = _optimizer(optimizer, rate)
         pairs = optimizer.compute_gradients(

@@ -13,7 +13,6 @@ __all__ = [
     "create_train_op",
     "multiply_gradients",
     "train",
-    "train_step",
 ]
 
 Pairs = Sequence[tuple[Any, Any]]

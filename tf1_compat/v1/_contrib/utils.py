@@ -133,3 +133,9 @@ def finish(outputs: Any, activation_fn: Any, outputs_collections: Any, scope: An
 def sizes(tensor: Any) -> list[Any]:
     """The size of each axis: an integer where it is known, and a tensor where it is not."""
     return [tf.shape(tensor)[i] if size is None else size for i, size in enumerate(tensor.shape.as_list())]
+
+
+def network(build: Any) -> Any:
+    """Mark a function of `slim.nets` with the size of image that its checkpoint was trained on."""
+    build.default_image_size = 224
+    return build

@@ -100,7 +100,12 @@ def _untrained_variable(
     use_resource: bool | None = None,
 ) -> Any:
     return tf.Variable(
-        initial_value, False, [collection], validate_shape, name=name, use_resource=use_resource
+        initial_value,
+        trainable=False,
+        collections=[collection],
+        validate_shape=validate_shape,
+        name=name,
+        use_resource=use_resource,
     )
 
 
@@ -108,9 +113,13 @@ local_variable = functools.partial(_untrained_variable, Keys.LOCAL_VARIABLES)
 global_variable = functools.partial(_untrained_variable, Keys.GLOBAL_VARIABLES)
 
 
+def add_once(collection: str, var: Any) -> None:
+    if not any(var is known for known in tf.get_collection_ref(collection)):
+        tf.add_to_collection(collection, var)
+
+
 def add_model_variable(var: Any) -> None:
-    if not any(var is known for known in tf.model_variables()):
-        tf.add_to_collection(Keys.MODEL_VARIABLES, var)
+    add_once(Keys.MODEL_VARIABLES, var)
 
 
 def assert_or_get_global_step(graph: Any = None, global_step_tensor: Any = None) -> Any:

@@ -1,6 +1,5 @@
 """Cells that wrap another cell, and stacks of bidirectional ones."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from tf1_compat import v1
-from tf1_compat.v1._cells import RNNCell
+from tf1_compat.v1._tf_keras import RNNCell
 
 __all__ = [
     "AttentionCellWrapper",
@@ -254,7 +253,11 @@ def stack_bidirectional_rnn(
     scope: Any = None,
 ) -> Any:
     """Bidirectional layers over a list of steps. Each reads both directions of the one below."""
-    run = functools.partial(tf.nn.static_bidirectional_rnn, dtype=dtype, sequence_length=sequence_length)
+
+    def run(*args: Any, **starts: Any) -> Any:
+        options = {"dtype": dtype, "sequence_length": sequence_length, "scope": tf.get_variable_scope()}
+        return tf.nn.static_bidirectional_rnn(*args, **starts, **options)
+
     return _stack(run, inputs, scope, [cells_fw, cells_bw], [initial_states_fw, initial_states_bw])
 
 

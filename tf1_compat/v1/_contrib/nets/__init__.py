@@ -1,0 +1,1 @@
+"""The networks of `contrib.slim.nets` whose published checkpoints are still in use."""

@@ -1,0 +1,76 @@
+"""Where tf-keras has drifted from 1.15's layers in names or in numbers, this undoes it, inside graphs only.
+
+It changes the classes themselves, so that it also reaches the layers that `load_model` and
+`keras.applications` create.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+from tf_keras.src.layers.normalization.batch_normalization import BatchNormalizationBase
+from tf_keras.src.layers.rnn.base_rnn import RNN
+from tf_keras.src.layers.rnn.legacy_cells import GRUCell, LayerRNNCell, LSTMStateTuple, RNNCell
+from tf_keras.src.utils import generic_utils
+
+from tf1_compat.v1._core import MIN_FUSED_EPSILON
+
+__all__ = ["GRUCell", "LSTMStateTuple", "LayerRNNCell", "RNNCell"]
+
+Build = Callable[[Any, Any], None]
+
+
+def _builds_in_graphs(layer_class: Any) -> Callable[[Callable[[Build, Any, Any], None]], None]:
+    def install(replacement: Callable[[Build, Any, Any], None]) -> None:
+        original = layer_class.build
+
+        @functools.wraps(original)
+        def build(self: Any, input_shape: Any) -> None:
+            if tf.executing_eagerly_outside_functions():
+                original(self, input_shape)
+            else:
+                replacement(original, self, input_shape)
+
+        layer_class.build = build
+
+    return install
+
+
+@_builds_in_graphs(BatchNormalizationBase)
+def _fuse_only_images(build: Build, layer: Any, input_shape: Any) -> None:
+    """The fused kernel corrects the moving variance, and 1.15 had none for five axes."""
+    if tf.TensorShape(input_shape).ndims == 5:
+        layer.fused = False
+    build(layer, input_shape)
+    if layer.fused:
+        layer.epsilon = max(layer.epsilon, MIN_FUSED_EPSILON)
+
+
+@_builds_in_graphs(RNN)
+def _name_weights_after_the_layer(build: Build, layer: Any, input_shape: Any) -> None:
+    """`lstm/kernel`, and not `lstm/lstm_cell/kernel`. A name that ends in a slash opens no new scope."""
+    scope = tf.get_default_graph().get_name_scope()
+    names = [
+        (cell, cell._name)
+        for cell in [layer.cell, *getattr(layer.cell, "cells", [])]
+        if hasattr(cell, "_name")
+    ]
+    try:
+        for cell, _ in names:
+            cell._name = scope and f"{scope}/"
+        build(layer, input_shape)
+    finally:
+        for cell, name in names:
+            cell._name = name
+
+
+def _default_name(class_name: str, todays_name: Callable[[str], str] = generic_utils.to_snake_case) -> str:
+    """1.15 also broke a class name before a capital and a digit: `conv_lst_m2d`."""
+    if not tf.executing_eagerly_outside_functions():
+        class_name = re.sub(r"(?<=[A-Z])(?=[A-Z]\d)", "_", class_name)
+    return todays_name(class_name)
+
+
+generic_utils.to_snake_case = _default_name
