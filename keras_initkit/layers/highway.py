@@ -89,8 +89,8 @@ class Highway(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         inputs = ops.cast(inputs, self.compute_dtype)  # Keras leaves integers as they are.
-        transformed = self.transform_activation(ops.add(ops.matmul(inputs, self.kernel), self.bias))
-        gate = ops.sigmoid(ops.add(ops.matmul(inputs, self.gate_kernel), self.gate_bias))
+        transformed = self.transform_activation(ops.matmul(inputs, self.kernel) + self.bias)
+        gate = ops.sigmoid(ops.matmul(inputs, self.gate_kernel) + self.gate_bias)
         return inputs + gate * (transformed - inputs)
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:

@@ -67,7 +67,7 @@ class _LayerNormCell(keras.layers.Layer):
         return ops.layer_normalization(x, gamma, beta, axis=-1, epsilon=self.epsilon)
 
     def _biased(self, x: Any) -> Any:
-        return ops.add(x, self.bias) if self.use_bias else x
+        return x + self.bias if self.use_bias else x
 
     def get_config(self) -> dict[str, Any]:
         gamma = _options.serialize(gamma_initializer=self.gamma_initializer)
@@ -167,7 +167,7 @@ class LayerNormGRUCell(_LayerNormCell, keras.layers.GRUCell):
         gates = gates + self._normalize(h_gates, self.recurrent_gate_gamma)
         candidate = self._normalize(x_rest, self.input_gamma)
         if self.use_bias:
-            gates_bias, rest_bias = self._split(ops.convert_to_tensor(self.bias))
+            gates_bias, rest_bias = self._split(self.bias.value)
             gates, candidate = gates + gates_bias, candidate + rest_bias
         z, r = ops.split(self.recurrent_activation(gates), 2, axis=-1)
         candidate = self.activation(candidate + r * self._normalize(h_rest, self.recurrent_gamma))
@@ -175,7 +175,7 @@ class LayerNormGRUCell(_LayerNormCell, keras.layers.GRUCell):
         return h, [h] if nested else h
 
     def _split(self, x: Any) -> Any:
-        return ops.split(x, [2 * self.units], axis=-1)
+        return x[..., : 2 * self.units], x[..., 2 * self.units :]
 
     def get_config(self) -> dict[str, Any]:
         return {key: value for key, value in super().get_config().items() if key != "reset_after"}

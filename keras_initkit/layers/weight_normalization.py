@@ -24,18 +24,20 @@ class _Kernel:
     summed_axes: tuple[int, ...]
     scale: Any = None
 
-    def squared_lengths(self) -> Any:
-        return ops.sum(ops.square(_widened(self.direction)), self.summed_axes, keepdims=True) + _EPSILON
-
     def lengths(self) -> Any:
         with _keras_private.full_precision():
-            return ops.reshape(ops.sqrt(self.squared_lengths()), (-1,))
+            return ops.reshape(ops.sqrt(self._squared_lengths(_widened(self.direction.value))), (-1,))
 
     def normalized(self, factor: Any = None) -> Any:
-        inverse = ops.rsqrt(self.squared_lengths())
-        scale = self.scale if factor is None else ops.multiply(self.scale, factor)
-        kernel = ops.multiply(self.direction, inverse * ops.reshape(_widened(scale), inverse.shape))
-        return ops.cast(kernel, self.direction.dtype)
+        stored = self.direction.value
+        direction, scale = _widened(stored), _widened(self.scale.value)
+        if factor is not None:
+            scale = scale * _widened(factor)
+        inverse = ops.rsqrt(self._squared_lengths(direction))
+        return ops.cast(direction * (inverse * ops.reshape(scale, inverse.shape)), stored.dtype)
+
+    def _squared_lengths(self, direction: Any) -> Any:
+        return ops.sum(ops.square(direction), self.summed_axes, keepdims=True) + _EPSILON
 
 
 @keras.saving.register_keras_serializable("keras_initkit")
@@ -127,17 +129,14 @@ class WeightNormalization(keras.layers.Wrapper):
         with _keras_private.full_precision():
             for kernel in self._kernels:
                 if kernel.owner.quantization_mode:
-                    raise ValueError(
-                        f"{self.name!r} can't normalize a quantized kernel. Fold, then quantize."
-                    )
-                factor = self.data_scale if kernel is calibrated else None
+                    raise ValueError(f"{self.name!r} wraps a quantized kernel. Fold, then quantize.")
+                factor = self.data_scale.value if kernel is calibrated else None
                 values[id(kernel.direction)] = kernel.normalized(factor)
             if calibrated and (bias := calibrated.owner.bias) is not None:
-                # A GRU has two rows of biases, and the input's comes first.
-                shift = (
-                    ops.pad(self.data_shift[None], [(0, 1), (0, 0)]) if bias.ndim == 2 else self.data_shift
-                )
-                values[id(bias)] = ops.add(bias, shift)
+                shift = self.data_shift.value
+                if bias.ndim == 2:  # A GRU has two rows of biases, and the input's comes first.
+                    shift = ops.stack([shift, ops.zeros_like(shift)])
+                values[id(bias)] = bias.value + shift
         return values
 
     def _calibrated_kernel(self) -> _Kernel:
@@ -173,7 +172,7 @@ class WeightNormalization(keras.layers.Wrapper):
         varies = variance > 1e-10 * ops.square(mean)  # A unit that is constant here is left alone.
         scale = ops.rsqrt(ops.where(varies, variance, 1))
         shift = ops.where(varies, -mean * scale, 0)
-        return ops.cast(scale, self.data_scale.dtype), ops.cast(shift, self.data_shift.dtype)
+        return ops.cast(scale, self.variable_dtype), ops.cast(shift, self.variable_dtype)
 
     def _weighted_sums(self, inputs: Any) -> Any:
         values = self._effective_values()

@@ -104,3 +104,14 @@ def test_diagnose_builds_it_and_changes_nothing(case):
     before = [to_numpy(variable).copy() for variable in model.variables]
     assert initkit.diagnose(model, x).layers[0].gradient_variance > 0
     np.testing.assert_equal([to_numpy(variable) for variable in model.variables], before)
+
+
+@pytest.mark.backends("tensorflow", "torch")
+@cases()
+def test_initialize_sets_every_weight_whatever_it_was(case):
+    x = 30 * case.inputs(32)
+    moved, fresh = case.model(), keras.Sequential([keras.Input(case.shape), case.make()])
+    for model in (moved, fresh):
+        report = initkit.initialize(model, x, seed=0)
+        assert (report.findings, report.left_alone) == ([], {})
+    np.testing.assert_allclose(to_numpy(moved(x)), to_numpy(fresh(x)), rtol=1e-4, atol=1e-4)

@@ -71,6 +71,15 @@ def test_squares_that_overflow_or_underflow_half_precision_do_no_harm():
         close(layer(SEQUENCES), expected, atol=5e-3)
 
 
+@pytest.mark.backends("tensorflow")  # On the others, Keras computes in float32.
+@pytest.mark.parametrize("dtype", ["float64", "float16"])
+def test_weights_of_another_precision(dtype):
+    layer = WeightNormalization(layers.Dense(4, dtype=dtype), data_init=True)
+    y = layer(SEQUENCES, training=True)
+    assert y.dtype == dtype
+    close(to_numpy(y).var(axis=(0, 1)), np.ones(4), atol=20 * np.finfo(dtype).eps)
+
+
 def test_a_kernel_of_zeros_learns():
     x = data()[0]
     model = keras.Sequential([WeightNormalization(layers.Dense(1, kernel_initializer="zeros"))])
