@@ -14,6 +14,13 @@ def test_sublayers_and_own_weights():
     assert (private.own_weights(lstm), len(private.own_weights(lstm.cell))) == ([], 3)
 
 
+def test_einsum_labels():
+    layer = keras.layers.EinsumDense("...x,xy->...y", 3)
+    layer.build((None, 2))
+    inputs, kernel, output = private.einsum_labels(layer)
+    assert (inputs[1:], kernel, output) == ("x", "xy", inputs[0] + "y")
+
+
 def test_optimizer_internals():
     model = mlp(keras.optimizers.SGD(gradient_accumulation_steps=2))
     model.fit(*data(), batch_size=8, verbose=0)
@@ -44,3 +51,15 @@ def test_hook_points(monkeypatch):
 def test_logits():
     x = keras.ops.ones((1, 2))
     assert getattr(keras.activations.softmax(x), private.LOGITS) is x
+
+
+def test_full_precision_and_mask_arguments():
+    class Reader(keras.layers.Dense):
+        def call(self, inputs):
+            with private.full_precision():
+                stored = self.kernel.value
+            return stored, self.kernel.value
+
+    read = Reader(1, dtype="mixed_float16")(keras.ops.ones((1, 1)))
+    assert [keras.backend.standardize_dtype(value.dtype) for value in read] == ["float32", "float16"]
+    assert (private.takes_mask(keras.layers.GRU(2)), private.takes_mask(Reader(1))) == (True, False)

@@ -7,8 +7,9 @@ from keras_initkit.initialization.curves import Curve
 from keras_initkit.initialization.parts import Linear, Part, Target
 from keras_initkit.initialization.survey import Call, Survey
 
-# Up to this many layers in a row, a random network trains as well as one that starts out linear.
-_SHALLOW = 12
+# Layers in a row. Past the first count a stack trains better if it starts out linear, and past the
+# second its convolutions start as one tap, since full windows would blur the signal away.
+_SHALLOW, _BLURRED = 6, 12
 
 
 def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
@@ -23,7 +24,7 @@ def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
 
     for call in calls:
         target, deep = targets[call.part], depths[call] > _SHALLOW
-        target.orthogonal, target.delta = deep, deep and call.link is not None
+        target.orthogonal, target.delta = deep, depths[call] > _BLURRED and call.link is not None
         target.principal = deep and call.link is None
         if call.curve:
             target.variance, mirror = call.curve.operating_point(depths[call])
@@ -54,14 +55,15 @@ def _first_calls(calls: list[Call]) -> list[Call]:
 def _depths(calls: list[Call]) -> dict[Call, float]:
     """For each call, the length of the longest plain stack that it is part of.
 
-    Frozen layers don't count. Normalized ones count half, as they keep the forward signal alive.
+    Frozen and depthwise layers don't count. Normalized ones count half, as they keep the signal alive.
     """
     roots: dict[Call, Call] = {}
     reached: dict[Call, float] = {}
     longest: dict[Call, float] = collections.defaultdict(lambda: 1.0)
     for call in calls:
         source = call.link.source if call.link else call
-        own = call.part.chosen * (0.5 if call.normalized else 1.0)
+        mixes = any(kernel.layout != "depthwise" for _, kernel in call.part.kernels)
+        own = (call.part.chosen and mixes) * (0.5 if call.normalized else 1.0)
         roots[call], reached[call] = roots.get(source, call), reached.get(source, 0.0) + own
         longest[roots[call]] = max(longest[roots[call]], reached[call])
     return {call: longest[roots[call]] for call in calls}

@@ -1,6 +1,7 @@
 """Random orthogonal matrices, and the kernels that are made of them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,8 @@ def orthogonal_blocks(
     if delta and window:
         central, kernel = kernel[:, 0], np.zeros((groups, *window, inputs, outputs), kernel.dtype)
         # Of an even window, this is the tap that "same" padding lines up with the output.
-        kernel[:, *((size - 1) // 2 for size in window)] = central
+        tap: list[Any] = [(size - 1) // 2 for size in window]
+        kernel[:, *tap] = central
     return kernel.reshape(groups, math.prod(window) * inputs, outputs)
 
 

@@ -10,6 +10,8 @@ from keras_initkit.signal.rules import RULES
 from keras_initkit.signal.rules.depth import depth_of
 from keras_initkit.signal.sample import Sample
 
+_NOT_OF_SCALE = ("dead_units", "non_finite")
+
 
 @np.errstate(all="ignore")
 def find(sample: Sample, known: Collection[str] = ()) -> list[Finding]:
@@ -24,7 +26,8 @@ def find(sample: Sample, known: Collection[str] = ()) -> list[Finding]:
     for kind, (row, evidence, cause, fix, _) in found:
         layer, title = sample.layout.layers[row].name, kind.replace("_", " ").capitalize()
         title = "NaN or infinity" if kind == "non_finite" else title
-        message = f"{title} from {layer!r}. {evidence}. Likely cause: {cause}. Try: {fix}"
+        lead = "Try" if kind in _NOT_OF_SCALE else "Start from initkit.initialize(model, x), or try"
+        message = f"{title} from {layer!r}. {evidence}. Likely cause: {cause}. {lead}: {fix}"
         findings.append(Finding(kind, layer, message, fix, sample.step))
     return findings
 

@@ -23,7 +23,7 @@ class Linear(Part):
     def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
         super().__init__(layer, path, selected=selected)
         self.kernels = [(self.weights[name], kernel) for name, kernel in kernels_of(layer).items()]
-        self._bias = self.weights.get("bias")
+        self._bias: Any = self.weights.get("bias")
         self._has_free_bias = self._bias is not None and self._bias.trainable
         # A separable convolution's last kernel, the pointwise one, is what makes its units.
         self._variable, kernel = self.kernels[-1]
