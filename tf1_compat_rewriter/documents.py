@@ -67,7 +67,8 @@ class Notebook:
             at = edit.start - (edit.start == edit.end and edit.start > 0)
             index = bisect.bisect_right(self._starts, at) - 1
             base = self._starts[index]
-            by_cell.setdefault(index, []).append(Edit(edit.start - base, edit.end - base, edit.text))
+            text = f"{edit.text.rstrip()}\n" if edit.start == self._starts[index + 1] else edit.text
+            by_cell.setdefault(index, []).append(Edit(edit.start - base, edit.end - base, text))
         changes = []
         spans = self._source_spans()
         for index, cell_edits in by_cell.items():
@@ -99,7 +100,8 @@ def _like(old: str, source: str) -> str:
         return dump(source)
     inside = old[1:-1]
     before, after = inside[: -len(inside.lstrip())], inside[len(inside.rstrip()) :]
-    return f"[{before}{f',{before}'.join(map(dump, split_lines(source)))}{after}]"
+    comma = match[1] if (match := re.search(r'\\n"(\s*,\s*)"', inside)) else f",{before}"
+    return f"[{before}{comma.join(map(dump, split_lines(source)))}{after}]"
 
 
 def _masked(source: str, number: int) -> str:

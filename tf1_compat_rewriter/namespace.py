@@ -40,7 +40,7 @@ _VARIABLES = [
 ]
 _LAYERS = [
     *_contrib("initializers regularizers affine normalization batch_norm transforms embeddings"),
-    *_contrib("optimize summaries"),
+    *_contrib("gdn optimize summaries"),
     f"{_TF}.nn: safe_embedding_lookup_sparse",
 ]
 
@@ -49,7 +49,7 @@ SOURCES: dict[str, list[str]] = {
     "": [
         f"{_OWN}._init_ops: {_SHARED_INITIALIZERS.replace('=', '_initializer=')}",
         _SET_SEED,
-        f"{_OWN}._core: VERSION __version__=VERSION enable_eager_execution",
+        f"{_OWN}._core: VERSION __version__=VERSION disable_v2_behavior enable_eager_execution",
         _TF,
     ],
     "config": [f"{_OWN}._core: experimental_list_devices=list_devices", f"{_TF}.config"],
@@ -76,7 +76,7 @@ SOURCES: dict[str, list[str]] = {
     ],
     "contrib.distributions": [*_contrib("distributions"), f"{_TF}.distributions"],
     "contrib.eager": [
-        f"{_CONTRIB}.data: Iterator=eager_iterator",
+        *_contrib("eager"),
         f"{_OWN}._core: enable_eager_execution list_devices",
         f"{_TF}: GradientTape TensorSpec custom_gradient executing_eagerly function defun=function",
         f"{_TF}: in_eager_mode=executing_eagerly make_template py_func=py_function",
@@ -102,9 +102,9 @@ SOURCES: dict[str, list[str]] = {
         f"{_PYTHON}.ops.data_flow_ops: RecordInput",
         f"{_PYTHON}.ops.init_ops: convolutional_orthogonal_1d convolutional_orthogonal_2d",
         f"{_PYTHON}.ops.init_ops: convolutional_orthogonal_3d",
-        f"{_PYTHON}.util: nest",
         f"{_PYTHON}.util.deprecation: deprecated deprecated_arg_values deprecated_args",
     ],
+    "contrib.image": _contrib("image"),
     "contrib.layers": _LAYERS,
     "contrib.layers.utils": _contrib("utils"),
     "contrib.learn": [f"{_OWN}._core: ModeKeys=LearnModeKeys"],
@@ -120,7 +120,7 @@ SOURCES: dict[str, list[str]] = {
         f"{_TF}.lookup: HashTable=StaticHashTable KeyValueTensorInitializer TextFileIndex TextFileInitializer",
         f"{_PYTHON}.ops.lookup_ops: IdTableWithHashBuckets MutableHashTable index_table_from_file",
         f"{_PYTHON}.ops.lookup_ops: index_to_string_table_from_file",
-        f"{_CONTRIB}.data: index_table_from_tensor index_to_string_table_from_tensor",
+        *_contrib("lookup"),
     ],
     "contrib.losses": [
         *_contrib("losses"),
@@ -135,7 +135,7 @@ SOURCES: dict[str, list[str]] = {
     "contrib.opt": _contrib("optimizers"),
     "contrib.rnn": [
         *_CELLS,
-        *_contrib("cells fused_cells wrappers"),
+        *_contrib("cells conv_cells fused_cells wrappers"),
         "tf_keras.src.layers.rnn.legacy_cells: LayerRNNCell",
         f"{_TF}.nn: {_STATIC_RNNS}",
         f"{_PYTHON}.ops.rnn: transpose_batch_time=_transpose_batch_time",
@@ -163,6 +163,7 @@ SOURCES: dict[str, list[str]] = {
     "contrib.slim.nets.resnet_v1": _contrib("nets.resnet_v1"),
     "contrib.slim.nets.resnet_v2": _contrib("nets.resnet_v2"),
     "contrib.slim.nets.vgg": _contrib("nets.vgg"),
+    "contrib.tensorboard.plugins.projector": ["tensorboard.plugins.projector"],
     "contrib.training": [*_contrib("hparams training"), f"{_TF}.train: checkpoints_iterator"],
     "contrib.util": [
         f"{_TF}: constant_value=get_static_value make_ndarray make_tensor_proto",
@@ -197,6 +198,10 @@ SOURCES: dict[str, list[str]] = {
         f"{_TF}: VariableV1=Variable is_variable_initialized",
         f"{_PYTHON}.ops.ref_variable: RefVariable",
     ),
+    **_moved(
+        "util.nest",
+        f"{_PYTHON}.util.nest: is_sequence=is_nested is_sequence_or_composite=is_nested_or_composite",
+    ),
     **_moved("pywrap_tensorflow", f"{_TF}.train: NewCheckpointReader"),
 }
 
@@ -209,6 +214,7 @@ ALIASES = {
         "keras": ["contrib.keras"],
         "lite": ["contrib.lite"],
         "autograph": ["contrib.autograph"],
+        "python.util.nest": ["contrib.framework.nest"],
         "python.pywrap_tensorflow": ["pywrap_tensorflow"],
         "examples.tutorials.mnist.input_data": ["contrib.learn.datasets.mnist"],
         "contrib.crf": ["contrib.crf.python.ops.crf"],

@@ -11,20 +11,21 @@ from tf1_compat_rewriter import usage
 from tf1_compat_rewriter.imports import Code, Edit, statements, tf1_path
 from tf1_compat_rewriter.resolver import PACKAGE, join
 
-# These run a graph, or need one that will be run.
 _RUNS_GRAPHS = re.compile(
-    r"(\w*Session|\w*placeholder\w*|get_session|set_session|Supervisor|learning\.train|training\.train)$"
+    r"(.*Session|.*[gs]et_session|train\.Supervisor|.*learning\.train|contrib\.training\.train)\b"
 )
-# These build one. Code that uses only these may as well be an argument of `from_function`.
+# Code that only builds a graph may as well be an argument of `from_function`.
 _BUILDS_GRAPHS = re.compile(
-    r"""(get_variable|variable_scope|make_template|gradients|import_graph_def|\w+_default_graph|\w+_collection
-        |(global|local|model|trainable|all)_variables\w*|initialize_all_variables|test\.main)\b
+    r"""(get_variable|variable_scope|make_template|gradients|import_graph_def|\w+_default_graph
+        |\w+_collection|\w*placeholder\w*|(global|local|model|trainable|\w*all)_variables\w*|test\.main)\b
     |layers\.|summary\.|train\.(\w+Optimizer|Saver|import_meta_graph)|nn\.(rnn_cell|\w*rnn)\b
-    |contrib\.(crf|framework|layers|legacy_seq2seq|rnn|seq2seq|slim)\.(?!.*(initializer|orthogonal))""",
+    |contrib\.(crf|framework|layers|legacy_seq2seq|rnn|seq2seq|slim)\.
+        (?!.*(initializer|orthogonal|regularizer))""",
     re.VERBOSE,
 )
-_CHOOSES_MODE = re.compile(r"(disable_v2_behavior|disable_eager_execution)$")
-_EAGER = re.compile(r"(enable_eager_execution|enable_v2_behavior)$")
+_OWN_GRAPH = re.compile(r"\.as_default\(|\bgraph\s*=(?!.*get_default_graph)")
+_CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
+_EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
 _KERAS_3 = re.compile(r"keras(_initkit)?\b(?!\.(datasets|preprocessing|utils)\b)|tf1_compat\b(?!\.v1\b)")
 
 
@@ -50,23 +51,23 @@ class Script:
         mentioned = "tensorflow" in code.text or "tf1_compat" in code.text
         self.uses = usage.uses(code.tree) if mentioned else []
 
-    def lines_using(self, pattern: re.Pattern[str], *, anywhere: bool = True) -> list[int]:
-        find = pattern.search if anywhere else pattern.match
-        return [use.line for use in self.uses if find(use.name)]
+    def lines_using(self, pattern: re.Pattern[str]) -> list[int]:
+        return [use.line for use in self.uses if pattern.match(use.name)]
 
     @functools.cached_property
     def graph_lines(self) -> set[int]:
-        return {*self.lines_using(_RUNS_GRAPHS), *self.lines_using(_BUILDS_GRAPHS, anywhere=False)}
+        return {*self.lines_using(_RUNS_GRAPHS), *self.lines_using(_BUILDS_GRAPHS)}
 
     @property
     def runs_default_graph(self) -> bool:
-        """Whether it runs a graph other than inside `with graph.as_default()`, which needs no switch."""
-        blocks = [
+        """Whether it has a session without a graph of its own. One with such a graph needs no switch."""
+        spans = [
             range(node.lineno, (node.end_lineno or 0) + 1)
             for node in statements(self.code.tree)
-            if isinstance(node, ast.With) and any("as_default" in ast.unparse(item) for item in node.items)
+            if isinstance(node, ast.With | ast.Assign | ast.Expr)
+            and any(_OWN_GRAPH.search(ast.unparse(part)) for part in getattr(node, "items", [node]))
         ]
-        return any(not any(line in block for block in blocks) for line in self.lines_using(_RUNS_GRAPHS))
+        return any(not any(line in span for span in spans) for line in self.lines_using(_RUNS_GRAPHS))
 
 
 class Project:
@@ -113,10 +114,11 @@ class Project:
         if not alias:
             lines.insert(1, f"    import {PACKAGE}")
         newline = match[0] if (match := re.search(r"\r\n|\r|\n", script.code.text)) else "\n"
-        text = newline.join([*lines, ""])
-        line = body[at - 1].end_lineno if at else body[0].lineno - 1
-        offset = script.code.line_starts[line or 0]
-        return [Edit(offset, offset, newline + text if at else text + newline)]
+        line = (body[at - 1].end_lineno if at else body[0].lineno - 1) or 0
+        offset, next_offset = script.code.line_starts[line : line + 2]
+        before = [""] if at else []
+        after = [""] if script.code.text[offset:next_offset].strip() else []
+        return [Edit(offset, offset, newline.join([*before, *lines, *after, ""]))]
 
     def _first_action(self, script: Script) -> int | None:
         """The index of the first statement that does a program's work, or None in a mere module."""
@@ -126,19 +128,28 @@ class Project:
         for node in body:
             if isinstance(node, ast.Import | ast.ImportFrom) and self._local_tensorflow(script, node):
                 own.update((alias.asname or alias.name).partition(".")[0] for alias in node.names)
-        app_run = {use.line for use in script.uses if use.name == "app.run"}
+        # A file that others import may well build a little at its top. Only a session makes it a program.
+        if script in self._imported:
+            own, lines = set(), set(script.lines_using(_RUNS_GRAPHS))
+        else:
+            lines = script.graph_lines | {use.line for use in script.uses if use.name == "app.run"}
         for index, node in enumerate(body):
             calls = [] if isinstance(node, definitions) else usage.own_nodes(node)
+            bare = isinstance(node, ast.Expr) and "*" in own
             if _is_main_guard(node) or any(
-                call.lineno in script.graph_lines
-                or call.lineno in app_run
-                or "*" in own
-                or _root(call) in own
+                call.lineno in lines or bare or _root(call) in own
                 for call in calls
                 if isinstance(call, ast.Call)
             ):
                 return index
         return None
+
+    @functools.cached_property
+    def _imported(self) -> set[Script]:
+        scripts = [script for script in self._scripts.values() if script]
+        return {
+            m for s in scripts for name in s.imports for m in self._find(s.path.parent, name) if m is not s
+        }
 
     def _loads_tensorflow(self, script: Script, statement: ast.stmt) -> bool:
         return not isinstance(statement, usage.FUNCTIONS) and any(

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from tf1_compat._tensorflow import constant_shape
+from tf1_compat.v1._old_python import restore_aliases
 
 VERSION = "1.15.5"
 MIN_FUSED_EPSILON = 1.001e-5  # cuDNN's limit, which 1.15 applied on every device
@@ -23,6 +24,12 @@ class LearnModeKeys:
     """`tf.contrib.learn.ModeKeys`."""
 
     TRAIN, EVAL, INFER = "train", "eval", "infer"
+
+
+def disable_v2_behavior() -> None:
+    """Make the whole process a TF1 program: graph mode, and the aliases of its day, such as `np.float`."""
+    restore_aliases()
+    tf.disable_v2_behavior()
 
 
 def enable_eager_execution(*args: Any, **kwargs: Any) -> None:

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from tf_keras.src.engine.base_layer import Layer
+from tf_keras.src.engine.sequential import Sequential
 from tf_keras.src.layers.normalization.batch_normalization import BatchNormalizationBase
 from tf_keras.src.layers.rnn.base_rnn import RNN
 from tf_keras.src.layers.rnn.legacy_cells import GRUCell, LayerRNNCell, LSTMStateTuple, RNNCell
@@ -74,3 +76,14 @@ def _default_name(class_name: str, todays_name: Callable[[str], str] = generic_u
 
 
 generic_utils.to_snake_case = _default_name
+
+
+def _predict_classes(model: Any, x: Any, batch_size: int = 32, verbose: int = 0) -> Any:
+    scores = model.predict(x, batch_size, verbose)
+    return scores.argmax(-1) if scores.shape[-1] > 1 else (scores > 0.5).astype("int32")
+
+
+# Methods that were dropped. Adding them changes nothing for newer code.
+Layer.apply = lambda layer, *args, **kwargs: layer(*args, **kwargs)
+Sequential.predict_classes = _predict_classes
+Sequential.predict_proba = lambda model, x, batch_size=32, verbose=0: model.predict(x, batch_size, verbose)

@@ -124,6 +124,17 @@ loss, sgd = tf.reduce_sum(tf.sin(y)), tf.train.GradientDescentOptimizer(0.1)
 HPARAMS = "h = tf.contrib.training.HParams(rate=0.1, n=3, on=True, name='a', sizes=[1, 2], none=None)\n"
 TAGS = "x(3, 4, 5), ids(5, 3, 4), late([4, 2, 1])"
 TEXTS = "['The cat sat; the CAT ran', \"it's a well-fed XMLCat\", 'the cat the end']"
+MNIST = """
+import gzip, importlib, tempfile
+reader = importlib.import_module(tf.__name__.replace('_core', '') + '.examples.tutorials.mnist.input_data')
+with tempfile.TemporaryDirectory() as folder:
+    for part, n in [('train', 7), ('t10k', 2)]:
+        for kind, shape in [('images-idx3', [n, 2, 2]), ('labels-idx1', [n])]:
+            data = np.array([2048 + len(shape), *shape], '>u4').tobytes() + bytes(i % 10 for i in range(np.prod(shape)))
+            with gzip.open('%s/%s-%s-ubyte.gz' % (folder, part, kind), 'wb') as file: file.write(data)
+    sets = reader.read_data_sets(folder, validation_size=2, seed=3@)
+batches = [sets.train.next_batch(3) for _ in range(4)] + [sets.test.next_batch(1, shuffle=False)]
+[[tf.constant(a) for a in pair] for pair in batches], sets.train.epochs_completed, sets.validation.num_examples"""
 
 
 def network(name, options="", size=32):
@@ -213,6 +224,8 @@ CASES = {
         "v = tf.Variable([1.0, 2.0])\ntf.scatter_update(v, [0], [3.0]).op, tf.assign_add(tf.Variable(1), 2).op",
         "tf.get_variable('v', [6, 2], partitioner=tf.fixed_size_partitioner(2)).as_tensor()",
         "tf.__version__, tf.VERSION, tf.estimator.ModeKeys.PREDICT, tf.contrib.learn.ModeKeys.INFER",
+        "isinstance(tf.Variable(1, use_resource=True), tf.Variable), tf.contrib.framework.nest.is_sequence([])",
+        "[tf.get_variable(n, [], initializer=half, regularizer=lambda w: w * len(n)) for n in ('a', 'bcd')]",
         "tf.compat.v1.layers.dense(x(2, 3), 2)",
         f"tf.losses.softmax_cross_entropy(nn.softmax(x(2, 3)), x(2, 3)), tf.image.resize_images({IMAGE}, [3, 8])",
         *(
@@ -251,6 +264,17 @@ CASES = {
         ]
     ]
     + ["tf.keras.Sequential([tf.keras.layers.Dense(3), tf.keras.layers.Dense(2)])(x(2, 4))"],
+    "keras programs": [
+        "k = tf.keras\nmodel = k.Sequential([k.layers.Dense(4, input_shape=[3]), k.layers.BatchNormalization(), "
+        "k.layers.Dense(2, 'softmax')])\n"
+        "model.set_weights([np.cos(np.arange(w.size)).reshape(w.shape) ** 2 for w in model.get_weights()])\n"
+        f"model.compile({optimizer}, 'sparse_categorical_crossentropy', ['acc'])\n"
+        "data = np.sin(np.arange(24.0)).reshape(8, 3)\n"
+        "history = model.fit(data, np.arange(8) % 2, 4, 2, 0, shuffle=False).history\n"
+        "history = {key: tf.constant(np.float32(value)) for key, value in history.items()}\n"
+        "history, tf.constant(model.predict_proba(data)), model.predict_classes(data).tolist()  # no gradient"
+        for optimizer in ("'adam'", "k.optimizers.SGD(lr=0.1, decay=0.1)", "tf.train.RMSPropOptimizer(0.1)")
+    ],
     "affine": [
         *vary("layers.fully_connected(x(2, 4), 3@)", *AFFINE, "weights_initializer=None"),
         *twice("layers.fully_connected(x(2, 4), 3@)", "scope"),
@@ -320,6 +344,11 @@ CASES = {
             "param_initializers={'beta': half}, channels_axis=1, reduction_axes=(2, 3)",
             "reduction_axes=[1]",
         ),
+        *vary(
+            f"layers.gdn({IMAGE}@)",
+            "True, 0.2, 0.3, 0.1, activity_regularizer=l2(0.1), name='n'",
+            "data_format='channels_first', trainable=False",
+        ),
         *vary(f"layers.unit_norm({SERIES}, 1@)", "epsilon=0.1, scope='s'"),
         *refused(f"layers.group_norm({IMAGE}, 3)", f"layers.layer_norm({SERIES}, begin_norm_axis=3)"),
         *refused(
@@ -369,6 +398,15 @@ CASES = {
         f"layers.maxout({IMAGE}, 2), layers.maxout({IMAGE}, 3, axis=1)",
         *vary(f"layers.images_to_sequence({IMAGE}@)", "data_format='NCHW', outputs_collections='outs'"),
         *vary("layers.sequence_to_images(x(3, 4, 2, known=True), 2@)", "output_data_format='channels_first'"),
+        *(
+            f"tf.contrib.image.{call}  # no gradient"
+            for call in [
+                f"rotate({IMAGE}, [0.3, 2.0], 'BILINEAR')",
+                "rotate(x(5, 4, known=True), 0.4)",
+                "translate(x(5, 4, 2, known=True), [1, -2])",
+                f"transform({IMAGE}, [1, 0.2, 0, 0.1, 1, 0, 0, 0.01], 'BILINEAR', [3, 3])",
+            ]
+        ),
         f"layers.scale_gradient({SERIES}, 0.25)",
         *vary(
             "layers.embed_sequence(ids(7, 2, 4), 7, 3@)", "unique=True, initializer=half, regularizer=l2(0.1)"
@@ -469,6 +507,7 @@ CASES = {
         ),
     ],
     "training": [
+        *vary(MNIST, "one_hot=True, dtype=tf.uint8, reshape=False"),
         *vary(
             f"{MODEL}layers.optimize_loss(loss, tf.train.create_global_step(), 0.1, 'Momentum'@).op",
             "clip_gradients=0.5, gradient_multipliers={'table:0': 2.0}, name='n', increment_global_step=False",
@@ -573,6 +612,8 @@ CASES = {
                 "LayerNormBasicLSTMCell(3, layer_norm=False)",
                 "LayerNormBasicLSTMCell(3, dropout_keep_prob=late(1.0))",
                 "NASCell(3, 2, True)",
+                "CoupledInputForgetGateLSTMCell(3)",
+                "CoupledInputForgetGateLSTMCell(3, True, half, 2, 0.1, forget_bias=0.5, activation=nn.relu)",
                 "UGRNNCell(3, half, 0.5, nn.relu)",
                 "OutputProjectionWrapper(rnn.BasicLSTMCell(3), 2, tf.tanh)",
                 "InputProjectionWrapper(rnn.GRUCell(3), 2, tf.tanh)",

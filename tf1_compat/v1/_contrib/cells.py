@@ -1,6 +1,5 @@
 """The recurrent cells of `contrib.rnn` that never reached the core."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -11,10 +10,7 @@ from tf1_compat.v1._contrib.normalization import layer_norm
 from tf1_compat.v1._contrib.wrappers import linear
 
 __all__ = [
-    "Conv1DLSTMCell",
-    "Conv2DLSTMCell",
-    "Conv3DLSTMCell",
-    "ConvLSTMCell",
+    "CoupledInputForgetGateLSTMCell",
     "IndRNNCell",
     "LayerNormBasicLSTMCell",
     "NASCell",
@@ -85,6 +81,52 @@ class LayerNormBasicLSTMCell(PairCell):
             candidate = tf.nn.dropout(candidate, seed=self._seed, rate=1 - self._keep_prob)
         c = self._norm(c * tf.sigmoid(f + self._forget_bias) + tf.sigmoid(i) * candidate, "state")
         h = self._activation(c) * tf.sigmoid(o)
+        return h, LSTMStateTuple(c, h)
+
+
+class CoupledInputForgetGateLSTMCell(PairCell):
+    """An LSTM whose input gate is one minus its forget gate (Greff et al. 2017)."""
+
+    def __init__(
+        self,
+        num_units: int,
+        use_peepholes: bool = False,
+        initializer: Any = None,
+        num_proj: int | None = None,
+        proj_clip: float | None = None,
+        *,
+        forget_bias: float = 1.0,
+        state_is_tuple: bool = True,
+        activation: Any = tf.tanh,
+        reuse: Any = None,
+    ) -> None:
+        super().__init__(_reuse=reuse)
+        if not state_is_tuple:
+            raise NotImplementedError("This cell keeps its state as a tuple. Pass `state_is_tuple=True`.")
+        self._num_units, self._use_peepholes = num_units, use_peepholes  # 1.15 ignored `initializer` too.
+        self._num_proj, self._proj_clip = num_proj, proj_clip
+        self._forget_bias, self._activation = forget_bias, activation
+
+    @property
+    def output_size(self) -> int:
+        return self._num_proj or self._num_units
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        def peephole(name: str, c: Any) -> Any:
+            return tf.get_variable(name, [units], c.dtype) * c if self._use_peepholes else 0
+
+        (c, h), units = state, self._num_units
+        both = tf.concat([inputs, h], 1)
+        weights = tf.get_variable("W_0", [both.shape[1], 3 * units], c.dtype)
+        biases = tf.get_variable("B", [3 * units], c.dtype, v1.zeros_initializer())
+        j, f, o = tf.split(tf.nn.xw_plus_b(both, weights, biases), 3, 1)
+        keep = tf.sigmoid(f + self._forget_bias + peephole("W_F_diag", c))
+        c = keep * c + (1 - keep) * self._activation(j)
+        h = tf.sigmoid(o + peephole("W_O_diag", c)) * self._activation(c)
+        if self._num_proj:
+            h = tf.matmul(h, tf.get_variable("W_P_0", [units, self._num_proj], c.dtype))
+            if self._proj_clip is not None:
+                h = tf.clip_by_value(h, -self._proj_clip, self._proj_clip)
         return h, LSTMStateTuple(c, h)
 
 
@@ -192,63 +234,3 @@ class IndRNNCell(_SimpleCell):
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
         state = self._activation(tf.matmul(inputs, self._kernel_w) + state * self._kernel_u + self._bias)
         return state, state
-
-
-class ConvLSTMCell(PairCell):
-    """An LSTM whose gates are convolutions (Shi et al. 2015). As in 1.15, `initializers` has no effect."""
-
-    def __init__(
-        self,
-        conv_ndims: int,
-        input_shape: Sequence[int],
-        output_channels: int,
-        kernel_shape: Sequence[int],
-        use_bias: bool = True,
-        skip_connection: bool = False,
-        forget_bias: float = 1.0,
-        initializers: None = None,
-        name: str = "conv_lstm_cell",
-    ) -> None:
-        super().__init__(name=name)
-        if conv_ndims != len(input_shape) - 1:
-            raise ValueError(
-                f"Invalid `input_shape`: {input_shape}. Pass {conv_ndims} sizes and the channels."
-            )
-        self._channels, self._window, self._use_bias = output_channels, list(kernel_shape), use_bias
-        self._skip_connection, self._forget_bias = skip_connection, forget_bias
-        *spatial, inputs = input_shape
-        self._num_units = tf.TensorShape([*spatial, output_channels])
-        self._output_size = tf.TensorShape([*spatial, output_channels + inputs * skip_connection])
-
-    @property
-    def output_size(self) -> Any:
-        return self._output_size
-
-    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
-        c, h = state
-        both = tf.concat([inputs, h], -1)
-        kernel = tf.get_variable("kernel", [*self._window, both.shape[-1], 4 * self._channels], both.dtype)
-        gates = tf.nn.convolution(both, kernel, "SAME")
-        if self._use_bias:
-            gates += tf.get_variable("biases", [4 * self._channels], both.dtype, v1.zeros_initializer())
-        i, j, f, o = tf.split(gates, 4, -1)
-        c = tf.sigmoid(f + self._forget_bias) * c + tf.sigmoid(i) * tf.tanh(j)
-        h = tf.tanh(c) * tf.sigmoid(o)
-        if self._skip_connection:
-            h = tf.concat([h, inputs], -1)
-        return h, LSTMStateTuple(c, h)
-
-
-class Conv1DLSTMCell(ConvLSTMCell):
-    def __init__(self, name: str = "conv_1d_lstm_cell", **kwargs: Any) -> None:
-        super().__init__(1, name=name, **kwargs)
-
-
-class Conv2DLSTMCell(ConvLSTMCell):
-    def __init__(self, name: str = "conv_2d_lstm_cell", **kwargs: Any) -> None:
-        super().__init__(2, name=name, **kwargs)
-
-
-class Conv3DLSTMCell(ConvLSTMCell):
-    def __init__(self, name: str = "conv_3d_lstm_cell", **kwargs: Any) -> None:
-        super().__init__(3, name=name, **kwargs)

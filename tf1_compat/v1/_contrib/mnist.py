@@ -92,6 +92,7 @@ class Datasets(NamedTuple):
 
 
 def _read_idx(file: IO[bytes], axes: int) -> Any:
+    print("Extracting", file.name)
     data, header = gzip.decompress(file.read()), 4 * (axes + 1)
     if data[:4] != bytes([0, 0, 8, axes]):
         raise ValueError(f"{file.name} is not an MNIST file of {'images' if axes == 3 else 'labels'}.")

@@ -1,0 +1,126 @@
+"""Whole programs: under `tf1-compat run`, after `tf1-compat upgrade`, and in a notebook."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import ROOT, run_python
+
+from initkit_cli.tf1 import main
+
+pytestmark = [pytest.mark.needs_tensorflow, pytest.mark.backends("tensorflow")]
+
+SCRIPTS = sorted((ROOT / "tests/tf1/corpus/scripts").glob("*.py"))
+NUMBER = re.compile(r"\d+\.\d+")
+MODEL = """import numpy as np
+import tensorflow as tf
+from tensorflow.contrib import slim
+
+def model(x):
+    return slim.fully_connected(x, x.shape[1].value + 1, scope="fc")
+
+def fail():
+    raise RuntimeError(np.float(1))
+"""
+
+
+def tf1_compat(*arguments, cwd):
+    command = [sys.executable, "-m", "initkit_cli.tf1", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+
+
+@pytest.mark.parametrize("way", ["run", "upgrade"])
+def test_the_scripts_print_their_recorded_numbers(way, tmp_path):
+    for script in SCRIPTS:
+        shutil.copy(script, tmp_path)
+    start = "main(['run', path])"
+    if way == "upgrade":
+        assert main(["upgrade", str(tmp_path)]) == 0
+        start = "sys.argv[:] = [path]; runpy.run_path(path, run_name='__main__')"
+    # Each gets a process of its own, forked after the slow import.
+    code = f"""
+        import multiprocessing, runpy, sys, tensorflow, tf_keras
+        from initkit_cli.tf1 import main
+        def start(path):
+            {start}
+        for path in sys.argv[1:]:
+            process = multiprocessing.get_context("fork").Process(target=start, args=[path])
+            process.start()
+            process.join()
+    """
+    printed = run_python(code, *(script.name for script in SCRIPTS), cwd=tmp_path)
+    expected = "".join(script.with_suffix(".expected").read_text() for script in SCRIPTS)
+    assert NUMBER.sub("", printed) == NUMBER.sub("", expected)
+    np.testing.assert_allclose(
+        *(np.array(NUMBER.findall(text), float) for text in (printed, expected)), atol=3e-5
+    )
+
+
+def test_run_is_python_with_other_imports(tmp_path):
+    folder = tmp_path / "my prögram"
+    (folder / "nets").mkdir(parents=True)
+    (folder / "nets/model.py").write_text(MODEL)
+    (folder / "train.py").write_text(
+        "import os, pickle, sys\nimport tensorflow as tf\nfrom nets import model\nclass Mine: pass\n"
+        "pickle.dumps(Mine())\n"
+        "print(sys.argv, __name__, os.path.isfile(__file__), model.model(tf.placeholder('float', [2, 3])).shape)\n"
+        "model.fail()\n"
+    )
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    result = tf1_compat("run", "my prögram/train.py", "--help", "--package", "--", "x", cwd=tmp_path)
+
+    assert result.stdout == "['my prögram/train.py', '--help', '--package', '--', 'x'] __main__ True (2, 4)\n"
+    assert result.returncode == 1
+    traceback = result.stderr[result.stderr.index("Traceback") :]
+    assert re.findall(r'File "(.*)", line (\d+)', traceback) == [
+        (str(folder / "train.py"), "7"),
+        (str(folder / "nets/model.py"), "9"),
+    ]
+    assert traceback.endswith("raise RuntimeError(np.float(1))\nRuntimeError: 1.0\n")
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_run_leaves_a_keras_3_program_eager_and_passes_its_exit_status_on(tmp_path):
+    (tmp_path / "model.py").write_text(MODEL)
+    (tmp_path / "train.py").write_text(
+        "import keras, numpy as np, model\nimport tensorflow as tf\n"
+        "with tf.Graph().as_default():\n    model.model(tf.placeholder('float', [2, 3]))\n"
+        "net = keras.Sequential([keras.layers.LSTM(2, kernel_initializer=tf.contrib.layers.xavier_initializer())])\n"
+        "net.compile('sgd', 'mse')\nnet.fit(np.ones((4, 2, 3)), np.ones((4, 2)), verbose=0)\nnet.save('net.keras')\n"
+        "net.export('exported', verbose=False)\nraise SystemExit(7)\n"
+    )
+    result = tf1_compat("run", "train.py", cwd=tmp_path)
+    assert result.returncode == 7, result.stderr
+
+
+def test_run_names_a_missing_script(capsys):
+    assert main(["run", "nowhere.py"]) == 2
+    assert capsys.readouterr().err == "tf1-compat: error: nowhere.py is not a file.\n"
+
+
+def test_enable_reaches_the_caller_its_modules_and_the_packages_that_it_names(tmp_path):
+    (tmp_path / "model.py").write_text(MODEL)
+    installed = tmp_path / f"user/lib/python3.{sys.version_info.minor}/site-packages"
+    installed.mkdir(parents=True)
+    for name in ("old", "modern"):
+        (installed / f"{name}.py").write_text("import tensorflow as tf")
+    code = """
+        import sys, tf1_compat
+        sys.path.append(sys.argv[1])
+        tf1_compat.enable(graph_mode=False, packages=["old"])
+        import model, modern, old
+        print(model.tf.executing_eagerly(), model.tf.__name__, old.tf.__name__, modern.tf.__name__)
+
+        tf1_compat.enable()
+        import tensorflow as tf
+        import tensorflow.contrib.slim as slim
+        from tensorflow.contrib.layers import conv2d
+        from tensorflow.python.ops import control_flow_ops
+        print(tf.executing_eagerly(), slim.conv2d is conv2d, control_flow_ops.cond is tf.cond)
+        print(model.model(tf.placeholder("float", [2, 3])).name)
+    """
+    printed = run_python(code, installed, cwd=tmp_path, PYTHONUSERBASE=str(tmp_path / "user"))
+    assert printed == "True tf1_compat.v1 tf1_compat.v1 tensorflow\nFalse True True\nfc/Relu:0\n"
