@@ -16,6 +16,7 @@ def parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", help="run a TF1 program, with no file changed", allow_abbrev=False)
     run.set_defaults(run=_run)
+    run.add_argument("-m", dest="module", action="store_true", help="SCRIPT is a module, as in python -m")
     run.add_argument(
         "--package",
         action="append",
@@ -52,16 +53,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     script, *args = arguments.command
-    if not Path(script).is_file():
+    if not arguments.module and not Path(script).is_file():
         raise FileNotFoundError(f"{script} is not a file.")
 
-    from tf1_compat.running import run
+    from tf1_compat import running
 
     try:
-        run(script, args, arguments.package)
+        (running.run_module if arguments.module else running.run)(script, args, arguments.package)
     except Exception as error:  # It is the program's own, so show it as Python would: from the program on.
         frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename != str(Path(script).absolute()):
+        while frames and frames.tb_frame.f_code.co_name != "<module>":
             frames = frames.tb_next
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 1

@@ -32,6 +32,11 @@ def constant_shape(shape: Any) -> Any:
     return constant_value_as_shape(shape)
 
 
+def shard_info(variable: Any) -> Any:
+    """Where a partitioned variable's shard lies in the whole, or None for any other variable."""
+    return variable._get_save_slice_info()
+
+
 class _OutsideGraphs:
     """A setting that is true, except while a TF1 graph is being built."""
 

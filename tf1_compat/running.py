@@ -2,6 +2,7 @@
 
 import builtins
 import importlib
+import runpy
 import site
 import sys
 import sysconfig
@@ -100,3 +101,11 @@ def run(script: str, args: Sequence[str], packages: Iterable[str] = ()) -> None:
     sys.argv[:] = [script, *args]
     sys.path[: not sys.flags.safe_path] = [str(path.resolve().parent)]
     exec(loader.get_code("__main__"), vars(main))
+
+
+def run_module(module: str, args: Sequence[str], packages: Iterable[str] = ()) -> None:
+    """Do as `python -m module *args` does."""
+    sys.path[: not sys.flags.safe_path] = [str(Path.cwd())]
+    _switch_on(True, [*packages, module.partition(".")[0]])
+    sys.argv[1:] = args
+    runpy.run_module(module, run_name="__main__", alter_sys=True)

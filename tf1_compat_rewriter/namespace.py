@@ -40,7 +40,7 @@ _VARIABLES = [
 ]
 _LAYERS = [
     *_contrib("initializers regularizers affine normalization batch_norm transforms embeddings"),
-    *_contrib("gdn optimize summaries"),
+    *_contrib("gdn legacy_layers optimize summaries"),
     f"{_TF}.nn: safe_embedding_lookup_sparse",
 ]
 
@@ -117,7 +117,8 @@ SOURCES: dict[str, list[str]] = {
         f"{_CONTRIB}.seq2seq.unrolled: _extract_argmax_and_embed=greedy_loop",
     ],
     "contrib.lookup": [
-        f"{_TF}.lookup: HashTable=StaticHashTable KeyValueTensorInitializer TextFileIndex TextFileInitializer",
+        f"{_TF}.lookup: "
+        "HashTable=StaticHashTable KeyValueTensorInitializer TextFileIndex TextFileInitializer",
         f"{_PYTHON}.ops.lookup_ops: IdTableWithHashBuckets MutableHashTable index_table_from_file",
         f"{_PYTHON}.ops.lookup_ops: index_to_string_table_from_file",
         *_contrib("lookup"),

@@ -23,6 +23,7 @@ _BUILDS_GRAPHS = re.compile(
         (?!.*(initializer|orthogonal|regularizer))""",
     re.VERBOSE,
 )
+_DEFINITIONS = (ast.ClassDef, *usage.FUNCTIONS)
 _OWN_GRAPH = re.compile(r"\.as_default\(|\bgraph\s*=(?!.*get_default_graph)")
 _CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
 _EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
@@ -123,7 +124,6 @@ class Project:
     def _first_action(self, script: Script) -> int | None:
         """The index of the first statement that does a program's work, or None in a mere module."""
         body = script.code.tree.body
-        definitions = (ast.ClassDef, *usage.FUNCTIONS)
         own = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
         for node in body:
             if isinstance(node, ast.Import | ast.ImportFrom) and self._local_tensorflow(script, node):
@@ -134,7 +134,7 @@ class Project:
         else:
             lines = script.graph_lines | {use.line for use in script.uses if use.name == "app.run"}
         for index, node in enumerate(body):
-            calls = [] if isinstance(node, definitions) else usage.own_nodes(node)
+            calls = [] if isinstance(node, _DEFINITIONS) else usage.own_nodes(node)
             bare = isinstance(node, ast.Expr) and "*" in own
             if _is_main_guard(node) or any(
                 call.lineno in lines or bare or _root(call) in own
@@ -152,7 +152,7 @@ class Project:
         }
 
     def _loads_tensorflow(self, script: Script, statement: ast.stmt) -> bool:
-        return not isinstance(statement, usage.FUNCTIONS) and any(
+        return not isinstance(statement, _DEFINITIONS) and any(
             self._local_tensorflow(script, node) or any(tf1_path(name) is not None for name in _imports(node))
             for node in statements(statement)
         )

@@ -31,7 +31,7 @@ def _member(module: str, name: str) -> object:
     for origin in (defined.get(name), f"{module}.{name}"):
         if origin and origin.startswith(("tensorflow.", "tf_keras.")) and _location(origin):
             return Module(origin)
-    if name in defined:
+    if name in defined or module.endswith("_pb2"):  # Protobuf makes its classes at run time.
         return _PRESENT
     stars = [origin for key, origin in defined.items() if origin and key.startswith("*")]
     return next((found for origin in stars if (found := _member(origin, name)) is not MISSING), MISSING)

@@ -58,7 +58,9 @@ def test_the_training_loops_stop_and_save(loop, tmp_path, session):
         tf.Variable(0.0, name="w") * 1, tf.train.GradientDescentOptimizer(1)
     )
     if loop == "slim":
-        tf.contrib.slim.learning.train(step, str(tmp_path), number_of_steps=3, save_summaries_secs=0)
+        tf.contrib.slim.learning.train(
+            step, str(tmp_path), number_of_steps=3, save_summaries_secs=0, save_interval_secs=0
+        )
     else:
         tf.contrib.training.train(step, str(tmp_path), hooks=[tf.train.StopAtStepHook(3)])
     assert [tf.train.load_variable(str(tmp_path), name) for name in ("w", "global_step")] == [-3, 3]

@@ -17,7 +17,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*is deprecated:UserWarning"),
 ]
 
-RECORDED = json.loads(Path(cases.__file__).with_suffix(".json").read_text())
+RECORDED = json.loads((Path(__file__).parent / "recordings/cases.json").read_text())
 NUMBERS = ["initial", "regularization", "values", "gradients", "final"]
 
 

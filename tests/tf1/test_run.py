@@ -66,7 +66,8 @@ def test_run_is_python_with_other_imports(tmp_path):
     (folder / "train.py").write_text(
         "import os, pickle, sys\nimport tensorflow as tf\nfrom nets import model\nclass Mine: pass\n"
         "pickle.dumps(Mine())\n"
-        "print(sys.argv, __name__, os.path.isfile(__file__), model.model(tf.placeholder('float', [2, 3])).shape)\n"
+        "print(sys.argv, __name__, os.path.isfile(__file__), model.model(tf.placeholder('float', [2, "
+        "3])).shape)\n"
         "model.fail()\n"
     )
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
@@ -88,12 +89,24 @@ def test_run_leaves_a_keras_3_program_eager_and_passes_its_exit_status_on(tmp_pa
     (tmp_path / "train.py").write_text(
         "import keras, numpy as np, model\nimport tensorflow as tf\n"
         "with tf.Graph().as_default():\n    model.model(tf.placeholder('float', [2, 3]))\n"
-        "net = keras.Sequential([keras.layers.LSTM(2, kernel_initializer=tf.contrib.layers.xavier_initializer())])\n"
-        "net.compile('sgd', 'mse')\nnet.fit(np.ones((4, 2, 3)), np.ones((4, 2)), verbose=0)\nnet.save('net.keras')\n"
+        "net = keras.Sequential([keras.layers.LSTM(2, "
+        "kernel_initializer=tf.contrib.layers.xavier_initializer())])\n"
+        "net.compile('sgd', 'mse')\nnet.fit(np.ones((4, 2, 3)), np.ones((4, 2)), verbose=0)\n"
+        "net.save('net.keras')\n"
         "net.export('exported', verbose=False)\nraise SystemExit(7)\n"
     )
     result = tf1_compat("run", "train.py", cwd=tmp_path)
     assert result.returncode == 7, result.stderr
+
+
+def test_run_takes_a_module(tmp_path):
+    (tmp_path / "nets").mkdir()
+    (tmp_path / "nets/model.py").write_text(MODEL)
+    (tmp_path / "nets/train.py").write_text(
+        "import sys\nfrom .model import model, tf\nprint(sys.argv[1:], model(tf.placeholder('float', "
+        "[2, 3])).name)"
+    )
+    assert tf1_compat("run", "-m", "nets.train", "-m", cwd=tmp_path).stdout == "['-m'] fc/Relu:0\n"
 
 
 def test_run_names_a_missing_script(capsys):

@@ -114,8 +114,10 @@ def test_encoding_line_ends_and_mode_are_kept(encoding, newline):
         "tf.enable_eager_execution()\ntf.layers.dense(tf.ones([1, 1]), 1)\n",
         "tf.disable_eager_execution()\ntf.Session()\n",
         f"import keras\n{MODEL}if __name__ == '__main__':\n    keras.Sequential().fit(model)\n",
-        "import keras\nwith (g := tf.Graph()).as_default():\n    tf.placeholder('float')\ntf.Session(graph=g)\n",
-        "import tf1_compat\nwith tf.Graph().as_default(), tf.Session() as s:\n    tf1_compat.from_session(s)\n",
+        "import keras\nwith (g := tf.Graph()).as_default():\n    tf.placeholder('float')\n"
+        "tf.Session(graph=g)\n",
+        "import tf1_compat\nwith tf.Graph().as_default(), tf.Session() as s:\n"
+        "    tf1_compat.from_session(s)\n",
     ],
 )
 def test_what_needs_no_graph_mode_gets_none(body):

@@ -37,6 +37,11 @@ def _is_ours(name: str) -> bool:
     return name.rpartition(".")[2].startswith("__") if "." in name else name.startswith("_")
 
 
+def _adapt_tensorflow() -> None:
+    if "tensorflow" in sys.modules:  # On JAX or torch, it may never be needed.
+        follow_tf1_in_graphs()
+
+
 class Namespace(ModuleType):
     """One module of TensorFlow 1.15."""
 
@@ -46,8 +51,8 @@ class Namespace(ModuleType):
         path = _path(self.__name__)
         if _is_ours(join(path, name)) and name != "__version__":
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        follow_tf1_in_graphs()
         value = _resolver.find(path, name)
+        _adapt_tensorflow()
         if value is MISSING:
             raise AttributeError(explain(join(path, name)))
         if isinstance(value, Module):
@@ -100,5 +105,4 @@ class _Importer:
 def install() -> None:
     sys.meta_path.insert(0, _Importer())
     sys.modules[PACKAGE].__class__ = Namespace
-    if "tensorflow" in sys.modules:
-        follow_tf1_in_graphs()
+    _adapt_tensorflow()

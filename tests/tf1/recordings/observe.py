@@ -170,7 +170,7 @@ if __name__ == "__main__":
     tensorflow.logging.set_verbosity(tensorflow.logging.ERROR)
     with open(sys.argv[1], "w") as file:
         entries = [
-            f"{json.dumps(source)}:{json.dumps(observe(tensorflow, source), separators=(',', ':'), sort_keys=True)}"
+            json.dumps({source: observe(tensorflow, source)}, separators=(",", ":"), sort_keys=True)[1:-1]
             for sources in CASES.values()
             for source in sources
         ]

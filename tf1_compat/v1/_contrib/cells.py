@@ -5,9 +5,9 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from tf1_compat import v1
-from tf1_compat.v1._tf_keras import LayerRNNCell, LSTMStateTuple, RNNCell
 from tf1_compat.v1._contrib.normalization import layer_norm
 from tf1_compat.v1._contrib.wrappers import linear
+from tf1_compat.v1._tf_keras import LayerRNNCell, LSTMStateTuple, RNNCell
 
 __all__ = [
     "CoupledInputForgetGateLSTMCell",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from tf1_compat._tensorflow import shard_info
 from tf1_compat.v1._contrib.variables import get_unique_variable, get_variable_full_name
 
 __all__ = [
@@ -62,7 +63,7 @@ def assign_from_checkpoint(
         whole = reader.get_tensor(name)
         for variable in variables:
             value = whole
-            if shard := variable._get_save_slice_info():
+            if shard := shard_info(variable):
                 spans = zip(shard.var_offset, shard.var_shape, strict=True)
                 value = whole[tuple(slice(start, start + size) for start, size in spans)]
             if variable.shape != np.shape(value):
@@ -79,7 +80,7 @@ def assign_from_checkpoint_fn(
         raise ValueError("Invalid `var_list`: it is empty. Pass the variables to restore.")
     if ignore_missing_vars:
         found = _by_name(var_list, tf.train.NewCheckpointReader(model_path), ignore_missing_vars)
-        var_list = {name: v if v[0]._get_save_slice_info() else v[0] for name, v in found.items()}
+        var_list = {name: v if shard_info(v[0]) else v[0] for name, v in found.items()}
         if not var_list:
             return None
     saver = tf.train.Saver(var_list, reshape=reshape_variables)

@@ -5,8 +5,8 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from tf1_compat import v1
-from tf1_compat.v1._tf_keras import GRUCell, LayerRNNCell, LSTMStateTuple
 from tf1_compat.v1._contrib.cells import Cell, PairCell
+from tf1_compat.v1._tf_keras import GRUCell, LayerRNNCell, LSTMStateTuple
 
 __all__ = [
     "FusedRNNCell",

@@ -127,8 +127,8 @@ def group_norm(
     channels = inputs.shape.as_list()[axis]
     if channels_axis >= rank or axis in reduced or channels is None or channels % groups:
         raise ValueError(
-            f"Invalid `channels_axis` or `groups`: {channels_axis}, {groups}. That axis of {inputs.shape} must "
-            "be outside `reduction_axes`, with a known size that `groups` divides."
+            f"Invalid `channels_axis` or `groups`: {channels_axis}, {groups}. That axis of {inputs.shape} "
+            "must be outside `reduction_axes`, with a known size that `groups` divides."
         )
     with tf.variable_scope(scope, "GroupNorm", [inputs], reuse=reuse) as scope:
         options = {"shape": [channels], "dtype": inputs.dtype.base_dtype, "trainable": trainable}

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from tf1_compat._tensorflow import shard_info
 from tf1_compat.v1._contrib.arg_scope import add_arg_scope
 
 __all__ = [
@@ -174,7 +175,7 @@ def get_unique_variable(var_op_name: str) -> Any:
 
 def get_variable_full_name(var: Any) -> str:
     """The name in a checkpoint, which for a shard is that of the whole variable."""
-    shard = var._get_save_slice_info()
+    shard = shard_info(var)
     return shard.full_name if shard else var.op.name
 
 

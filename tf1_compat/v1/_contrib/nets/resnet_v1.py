@@ -7,7 +7,6 @@ import tensorflow.compat.v1 as tf
 
 from tf1_compat.v1._contrib import utils
 from tf1_compat.v1._contrib.arg_scope import add_arg_scope
-
 from tf1_compat.v1._contrib.nets import resnet_utils
 from tf1_compat.v1._contrib.nets.resnet_utils import resnet_arg_scope
 

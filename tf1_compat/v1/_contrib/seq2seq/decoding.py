@@ -19,7 +19,7 @@ def swap_batch_and_time(tensor: Any) -> Any:
 
 
 class Decoder(abc.ABC):
-    """A subclass also has `batch_size`, and `output_size` and `output_dtype` in the structure of an output."""
+    """A subclass also has `batch_size`, and `output_size` and `output_dtype`, nested as an output is."""
 
     tracks_own_finished = False
 

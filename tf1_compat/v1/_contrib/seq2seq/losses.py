@@ -52,7 +52,8 @@ def sequence_loss_by_example(
     """The loss of each sequence in the batch, from lists with an item for each step."""
     if not len(logits) == len(targets) == len(weights):
         raise ValueError(
-            f"There are {len(logits)} steps of logits, {len(targets)} of targets and {len(weights)} of weights."
+            f"There are {len(logits)} steps of logits, "
+            f"{len(targets)} of targets and {len(weights)} of weights."
         )
 
     def loss(logit: Any, target: Any) -> Any:
