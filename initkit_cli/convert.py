@@ -1,7 +1,7 @@
 """`tf1-compat convert`."""
 
 import argparse
-import json
+import ast
 import os
 import sys
 import tempfile
@@ -16,8 +16,8 @@ def add_command(commands: Any) -> None:
     command = commands.add_parser(
         "convert",
         help="turn a TF1 model into a Keras 3 model",
-        description="Convert a TF1 model, check the result against the original, and save it if they agree.",
-        epilog=f"exit status: {WRITTEN} if the model was written, {DISAGREED} if the two disagree, 2 on an error",
+        description="Convert a TF1 model, check it against the original, and save it if they agree.",
+        epilog=f"exit status: {WRITTEN} if it was written, {DISAGREED} if the two disagree, 2 on an error",
     )
     command.set_defaults(run=_convert)
     add = command.add_argument
@@ -29,11 +29,24 @@ def add_command(commands: Any) -> None:
     )
     add("-o", dest="target", type=Path, required=True, metavar="MODEL.keras", help="the file to write")
     for end in ("input", "output"):
-        add(f"--{end}", f"--{end}s", dest=f"{end}s", action="extend", type=lambda text: text.split(","),
-            metavar="TENSOR", help=f"an {end} of the model; may be repeated (default: found, if plain)")  # fmt: skip
+        add(
+            f"--{end}",
+            f"--{end}s",
+            dest=f"{end}s",
+            action="extend",
+            type=lambda text: text.split(","),
+            metavar="TENSOR",
+            help=f"an {end} of the model; may be repeated (default: found, if plain)",
+        )
     add("--training", metavar="TENSOR", help="the boolean placeholder that Keras' training flag replaces")
-    add("--feed", action="append", type=_feed, default=[], metavar="TENSOR=TRAINING[,INFERENCE]",
-        help="a placeholder's values, as in keep_prob=0.5,1; may be repeated")  # fmt: skip
+    add(
+        "--feed",
+        action="append",
+        type=_feed,
+        default=[],
+        metavar="TENSOR=TRAINING[,INFERENCE]",
+        help="a placeholder's values, as in keep_prob=0.5,1; may be repeated",
+    )
     add("--meta", type=Path, metavar="FILE", help="the .meta file, if it isn't beside the checkpoint")
     add("--moving-averages", action="store_true", help="take the checkpoint's moving-average shadows")
     add("--signature", metavar="NAME", help="the SavedModel's signature (default: serving_default)")
@@ -51,8 +64,8 @@ def add_command(commands: Any) -> None:
 def _feed(text: str) -> tuple[str, Any]:
     name, _, listed = text.partition("=")
     try:
-        values = json.loads(f"[{listed.lower()}]")
-    except ValueError:
+        values = ast.literal_eval(f"[{listed.title()}]")
+    except (ValueError, SyntaxError):
         values = []
     if not name or len(values) not in (1, 2):
         raise argparse.ArgumentTypeError(
@@ -73,9 +86,8 @@ def _convert(arguments: argparse.Namespace) -> int:
     model = sources.convert(captured)
     for kind, specs in (("input", model.blueprint.inputs), ("output", model.blueprint.outputs)):
         for spec in specs:
-            print(
-                f"{kind:<7}{spec.name}: {spec.dtype} {'of any shape' if spec.shape is None else tuple(spec.shape)}"
-            )
+            shape = "of any shape" if spec.shape is None else tuple(spec.shape)
+            print(f"{kind:<7}{spec.name}: {spec.dtype} {shape}")
     if not arguments.no_check:
         differences = verification.compare(captured, model, _inputs(arguments.data, captured.inputs))
         print(f"largest difference from the original: {max(x.largest for x in differences):.3g}")

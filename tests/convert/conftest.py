@@ -2,6 +2,19 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from helpers import BACKEND
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_compilation():
+    if BACKEND != "jax":
+        yield
+        return
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="session")

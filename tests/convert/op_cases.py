@@ -28,7 +28,7 @@ def raw(op, *arrays, label="", gradient=True, **keywords):
 
     def fn(*tensors):
         function = getattr(tf.raw_ops, op)
-        names = [name for name in tf.compat.v1.get_default_graph().op_def_for_type(op).input_arg]
+        names = tf.compat.v1.get_default_graph().op_def_for_type(op).input_arg
         free = [x.name for x in names if x.name not in keywords]
         return function(**dict(zip(free, tensors, strict=True)), **keywords)
 
@@ -67,13 +67,21 @@ raw("DivNoNan", Y, WITH_ZEROS)
 raw("MulNoNan", Y, WITH_ZEROS)
 raw("Xdivy", WITH_ZEROS, WITH_ZEROS * Y, gradient=False)
 raw("Xlogy", WITH_ZEROS, np.abs(WITH_ZEROS), gradient=False)
+raw("ApproximateEqual", X, Y, tolerance=0.5)
+raw("Bucketize", INTS, boundaries=[-3.0, 0.0, 0.5])
 raw("LogicalAnd", X > 0, Y > 0)
 raw("LogicalOr", X > 0, Y > 0)
 raw("LogicalNot", X > 0)
 raw("ClipByValue", X, clip_value_min=-0.5, clip_value_max=0.7, gradient=False)
 case("scalars", lambda x: [2.0**x, 1 - x, 3 / (x * x + 1), x**2, x % 0.7, x * 1 + 0], X)
 case("int-scalars", lambda x: [7 // (x * x + 1), x % 4, 2 - x, x**2], INTS)
-case("AddN", lambda x, y: [tf.add_n([x, y, x]), tf.math.accumulate_n([x, y])], X, Y)
+case(
+    "AddN",
+    lambda x, y: [tf.add_n([x, y, x]), tf.raw_ops.AccumulateNV2(inputs=[x, y], shape=None)],
+    X,
+    Y,
+    gradient=False,
+)
 case("Select", lambda x, y: [tf.compat.v1.where(c, x, y) for c in (x > 0, x[:, 0, 0] > 0, True, False)], X, Y)
 case("SelectV2", lambda x, y: tf.where(x[:, :1] > 0, x, y[0, 0]), X, Y)
 for dtype in words("int32 int64 bool float16"):
@@ -142,7 +150,10 @@ for mode in ("REFLECT", "SYMMETRIC"):
     raw("MirrorPad", X, paddings=[[1, 0], [2, 3], [0, 2]], mode=mode)
 
 s = np.s_
-for index in (s[1], s[:, -1], s[..., 1:4:2], s[:, None, 1:, ..., None], s[::-1], s[:, 3:0:-2, -2], s[1:, ..., -1::-3], s[:, 9:], s[-1, -9:9, None, 0]):  # fmt: skip
+for index in (
+    s[1], s[:, -1], s[..., 1:4:2], s[:, None, 1:, ..., None], s[::-1], s[:, 3:0:-2, -2], s[1:, ..., -1::-3],
+    s[:, 9:], s[-1, -9:9, None, 0],
+):  # fmt: skip
     case(f"StridedSlice-{index}", lambda x, index=index: x[index], X)
 case(
     "StridedSlice-sizes",
@@ -166,6 +177,13 @@ for op in words("TensorScatterUpdate TensorScatterAdd TensorScatterSub"):
     raw(op, X, np.array([[2], [0]], "int32"), Y[:2])
 for axis in (-1, 0, 1):
     raw("OneHot", integers(6, 3, 2, low=-1), depth=4, on_value=2.0, off_value=-1.0, axis=axis)
+case(
+    "SparseToDense",
+    lambda at: tf.raw_ops.SparseToDense(
+        sparse_indices=at, output_shape=[3, 4], sparse_values=2.0, default_value=-1.0
+    ),
+    np.array([[0, 1], [2, 3]], "int32"),
+)
 raw("ReverseSequence", X, integers(5, 3), seq_dim=1, batch_dim=0)
 raw("ReverseSequence", X, integers(4, 5), seq_dim=0, batch_dim=2)
 
@@ -293,6 +311,9 @@ for version, training in itertools.product(("", "V2", "V3"), (False, True)):
         IMAGE,
     )
 in_both_layouts("BiasAdd", lambda x, layout, _: tf.nn.bias_add(x, normal(4), layout), IMAGE)
+raw("FakeQuantWithMinMaxArgs", X, min=-0.7, max=1.1, num_bits=4)
+raw("FakeQuantWithMinMaxVars", X, min=0.2, max=1.1, narrow_range=True)
+raw("FakeQuantWithMinMaxVarsPerChannel", MATRIX, -POSITIVE[0, :, 0], POSITIVE[1, :, 0], num_bits=3)
 raw("BiasAddV1", X, normal(5))
 raw("LRN", IMAGE, depth_radius=1, bias=2.0, alpha=0.3, beta=0.75)
 case("SoftmaxCrossEntropy", lambda x, y: tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(y), x), X, Y)
@@ -314,9 +335,13 @@ for peephole, clip in ((False, -1.0), (True, 0.5)):
         gradient=False,
     )
 
-for op, size in itertools.product(("ResizeBilinear", "ResizeNearestNeighbor"), ([14, 24], [5, 11], [1, 3])):
+for op, size in itertools.product(
+    ("ResizeBicubic", "ResizeBilinear", "ResizeNearestNeighbor"), ([14, 24], [5, 11], [1, 3])
+):
     for corners, centers in ((False, False), (True, False), (False, True)):
         raw(op, IMAGE, size=size, align_corners=corners, half_pixel_centers=centers)
+for size, corners in itertools.product(([14, 3], [1, 5]), (False, True)):
+    raw("ResizeArea", IMAGE, size=size, align_corners=corners, gradient=False)
 in_both_layouts("DepthToSpace", lambda x, layout, _: tf.nn.depth_to_space(x, 2, layout), normal(2, 3, 2, 8))
 in_both_layouts("SpaceToDepth", lambda x, layout, _: tf.nn.space_to_depth(x, 2, layout), normal(2, 4, 6, 3))
 raw("SpaceToBatchND", IMAGE, block_shape=[2, 3], paddings=[[1, 0], [0, 1]])
@@ -354,3 +379,19 @@ case("LayerNorm", layer_norms, X)
 case("Gelu", lambda x: x * (0.5 * (1.0 + tf.math.erf(x / tf.sqrt(2.0)))), X)
 case("GeluTanh", lambda x: 0.5 * x * (1 + tf.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * tf.pow(x, 3)))), X)
 case("almost-Gelu", lambda x: x * (0.5 * (1.0 + tf.math.erf(x / 1.4))), X)
+
+
+def attentions(x):
+    key, scores = tf.tanh(x[:, :, :5]), tf.matmul(x, x, transpose_b=True)
+    masked = tf.matmul(x, key, transpose_b=True) * 0.3 + np.array([0, 0, 0, -1e4, 0], "float32")
+    pairs = [
+        (masked, key),
+        (scores / 2, x),
+        (scores, x[..., :2]),
+        (scores[0] / 2, x[0]),
+        (scores * x[..., :1], x),
+    ]
+    return [tf.matmul(tf.nn.softmax(logits), value) for logits, value in pairs]
+
+
+case("Attention", attentions, IMAGE)

@@ -67,7 +67,14 @@ def by_hand(x):
     return items.stack(), items.size()
 
 
+def power_iteration(x):
+    kernel = tf.get_variable("kernel", [4, 4])
+    vector = tf.foldl(lambda v, _: tf.nn.l2_normalize(v @ kernel), tf.range(3), tf.ones([1, 4]))
+    return x * vector
+
+
 FLOWS = {
+    "a loop over weights alone": (power_iteration, X),
     "nested conditions": (nested_conditions, X),
     "nested conditions, negative": (nested_conditions, -X),
     "case": (
@@ -133,8 +140,9 @@ def test_dropout_in_a_loop_draws_afresh_at_each_step_and_call():
 def counter(x, resource):
     calls = tf.get_variable("calls", initializer=0.0, trainable=False, use_resource=resource)
     with tf.control_dependencies([tf.assign_add(calls, 1.0)]):
-        with tf.control_dependencies([tf.assign(calls, calls.read_value() * 2)]):
-            return x * calls.read_value()
+        doubled = tf.assign(calls, calls.read_value() * 2)
+    with tf.control_dependencies([doubled]):
+        return x * calls.read_value()
 
 
 def peak(x, resource):
@@ -146,8 +154,9 @@ def peak(x, resource):
 def centres(x, resource):
     table = tf.get_variable("table", initializer=normal(6, 5, 4), trainable=False, use_resource=resource)
     with tf.control_dependencies([tf.scatter_sub(table, [1, 4, 1], x)]):
-        with tf.control_dependencies([tf.scatter_nd_update(table, [[0, 1]], x[:1, 0])]):
-            return table.read_value()[:3] + x
+        updated = tf.scatter_nd_update(table, [[0, 1]], x[:1, 0])
+    with tf.control_dependencies([updated]):
+        return table.read_value()[:3] + x
 
 
 @pytest.mark.parametrize("resource", [False, True])

@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 import pytest
-from helpers import ROOT, to_numpy
+from helpers import BACKEND, ROOT, to_numpy
 
 import tf1_compat
 import tf1_compat.v1 as tf
@@ -13,7 +13,8 @@ pytestmark = pytest.mark.needs_tensorflow
 
 MODELS = ROOT / "tests/tf1/corpus/models"
 NAMES = sorted(path.stem for path in MODELS.glob("*.py"))
-each_model = pytest.mark.parametrize("name", NAMES)
+# Files go the way that functions do, so the backends that must compile take only a few of them.
+FROM_FILES = NAMES if BACKEND == "torch" else ["contrib_layers", "stacked_lstm", "tied_transformer"]
 
 
 class Recording:
@@ -44,7 +45,7 @@ def assert_close(actual, expected, name=""):
     np.testing.assert_allclose(to_numpy(actual), expected, rtol=1e-4, atol=1e-5, err_msg=name)
 
 
-@each_model
+@pytest.mark.parametrize("name", NAMES)
 def test_from_its_function(name):
     path, recording, spec = MODELS / f"{name}.py", Recording(name), {}
     exec(compile(rewrite(path.read_text()), path, "exec"), spec)
@@ -66,7 +67,7 @@ def test_from_its_function(name):
     recording.check_training(model)
 
 
-@each_model
+@pytest.mark.parametrize("name", FROM_FILES)
 def test_from_a_frozen_graph_a_saved_model_and_a_meta_file(name, exports):
     recording, folder = Recording(name), exports / name
     frozen = tf1_compat.from_frozen_graph(folder / "frozen.pb")
@@ -76,11 +77,10 @@ def test_from_a_frozen_graph_a_saved_model_and_a_meta_file(name, exports):
     )
     assert tf1_compat.variables(frozen).keys() == tf1_compat.variables(saved).keys()
     for model in (frozen, saved, restored):
-        model.run_eagerly = keras.backend.backend() == "tensorflow"
         recording.check_inference(model)
 
 
-@each_model
+@pytest.mark.parametrize("name", FROM_FILES)
 def test_a_meta_file_trains(name, exports):
     recording = Recording(name)
     model = tf1_compat.from_checkpoint(
@@ -94,7 +94,7 @@ def test_a_meta_file_trains(name, exports):
     recording.check_training(model)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "dropout_text_cnn"])
+@pytest.mark.parametrize("name", [name for name in FROM_FILES if name != "dropout_text_cnn"])
 def test_a_fixed_batch_size_is_freed(name, exports):
     recording = Recording(name)
     fixed, free = (

@@ -79,6 +79,17 @@ def test_the_monitor_measures_each_scope(tmp_path):
 
 
 @needs_tensorflow
+def test_each_call_of_a_scope_is_measured_at_its_end():
+    def fn(x):
+        shared = tf.layers.Dense(6, name="shared")
+        return tf.contrib.layers.layer_norm(shared(shared(x))[:, None], scope="norm")
+
+    report = initkit.diagnose(tf1_compat.from_function(fn, keras.Input((6,))), normal(32, 6))
+    assert [layer.name for layer in report.layers] == ["shared", "shared/call_1", "norm"]
+    assert report.layers[-1].activation_variance == pytest.approx(1, rel=1e-4)
+
+
+@needs_tensorflow
 def test_initialize_cures_what_diagnose_finds():
     def deep(x):
         for _ in range(12):  # At the root, each kernel starts a layer.
@@ -152,6 +163,41 @@ def test_an_activity_loss_is_added_at_each_call():
     )
     y = to_numpy(model(normal(4, 3)))
     assert [to_numpy(loss) for loss in model.losses] == [pytest.approx(np.square(y).sum() / 2 / 4)]
+
+
+@needs_tensorflow
+def test_a_constraint_holds_after_each_step():
+    def clipped(x):
+        return tf.layers.dense(x, 2, kernel_constraint=lambda kernel: tf.clip_by_norm(kernel, 0.1))
+
+    model = tf1_compat.from_function(clipped, keras.Input((3,)))
+    model.compile("sgd", "mse")
+    model.train_on_batch(normal(4, 3), normal(4, 2))
+    assert np.linalg.norm(values_of(model)["dense/kernel"]) == pytest.approx(0.1)
+
+
+@needs_tensorflow
+def test_a_flag_that_was_meant_to_be_a_tensor_works_too():
+    model = tf1_compat.from_function(
+        lambda x, training: tf.cond(training, lambda: -x, lambda: x), keras.Input((1,))
+    )
+    assert [to_numpy(model(np.ones((1, 1)), training=flag)).item() for flag in (True, False)] == [-1, 1]
+
+
+@needs_tensorflow
+def test_a_gradient_of_its_own_is_kept_or_stops_training():
+    def binary(x):
+        with tf.get_default_graph().gradient_override_map({"Sign": "Identity"}):
+            return tf.nn.swish(tf.sign(x))
+
+    x = keras.ops.array([[-0.3, 2.0]])
+    slopes = keras.ops.grad(tf1_compat.from_function(binary, keras.Input((2,))))(x)
+    np.testing.assert_allclose(to_numpy(slopes), [[0.07233, 0.92767]], atol=1e-5)  # swish' at -1 and 1
+
+    model = tf1_compat.from_function(tf.custom_gradient(lambda x: (x + 1, lambda dy: -dy)), keras.Input((2,)))
+    np.testing.assert_allclose(to_numpy(model(x)), [[0.7, 3.0]])
+    with pytest.raises(ValueError, match="gradient of its own"):
+        model(x, training=True)
 
 
 @needs_tensorflow
@@ -252,7 +298,8 @@ def test_a_graph_mode_program_saves_what_torch_trains_without_tensorflow(tmp_pat
             model.save(sys.argv[1] + "/model.keras")
             np.save(sys.argv[1] + "/y.npy", session.run(y, {x: np.ones((2, 4, 3))}))
         assert not tf.executing_eagerly()
-        np.testing.assert_allclose(model.predict(np.ones((2, 4, 3))), np.load(sys.argv[1] + "/y.npy"), atol=1e-5)
+        expected = np.load(sys.argv[1] + "/y.npy")
+        np.testing.assert_allclose(model.predict(np.ones((2, 4, 3))), expected, atol=1e-5)
     """
     load = """
         import sys

@@ -121,7 +121,7 @@ def test_only_the_updates_of_its_own_tower_are_kept():
 def test_a_session_without_values_is_explained():
     with tf.Graph().as_default(), tf.Session() as session:
         x = tf.placeholder(tf.float32, [None, 2])
-        with pytest.raises(ValueError, match="A variable has no value. Initialize or restore it"):
+        with pytest.raises(ValueError, match=r"A variable has no value\. Initialize or restore it"):
             tf1_compat.from_session(session, x, tf.layers.dense(x, 2))
 
 
@@ -135,8 +135,12 @@ def test_one_error_lists_every_unsupported_op():
     with pytest.raises(tf1_compat.UnsupportedOpError, match="Digamma at 'first', 'second'") as caught:
         tf1_compat.from_function(fn, keras.Input((6,)))
     assert [flaw[:2] for flaw in caught.value.flaws] == [
-        ("Digamma", "first"), ("Digamma", "second"), ("MaxPool", "maxout"), ("Reshape", "by_data"), ("Zeta", "third"),
-    ]  # fmt: skip
+        ("Digamma", "first"),
+        ("Digamma", "second"),
+        ("MaxPool", "maxout"),
+        ("Reshape", "by_data"),
+        ("Zeta", "third"),
+    ]
 
 
 def test_a_branch_that_is_never_taken_may_hold_anything():
@@ -160,6 +164,16 @@ def test_ops_that_run_code_or_touch_files_are_refused_before_they_run(tmp_path, 
             tf1_compat.from_session(session, x, y)
     assert [flaw[:2] for flaw in caught.value.flaws] == [("PyFunc", "call"), ("WriteFile", "write")]
     assert (calls, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_batch_size_in_a_transposed_convolution_is_freed():
+    def generator(z):
+        kernel = tf.get_variable("kernel", [2, 2, 1, 6])
+        return tf.reshape(tf.nn.conv2d_transpose(z[:, None, None], kernel, [4, 2, 2, 1], 2), [4, -1])
+
+    model = tf1_compat.from_function(generator, keras.Input((6,)))
+    assert model.output_shape == (None, 4)
+    assert_close(model(X[:3]), model(X)[:3])
 
 
 def test_a_batch_size_that_the_graph_depends_on_stays_fixed():

@@ -4,7 +4,10 @@ import contextlib
 import difflib
 import os
 import re
+import shutil
+import tempfile
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,8 +81,13 @@ def _latest(folder: Path) -> Path:
 class Checkpoint:
     def __init__(self, path: PathLike) -> None:
         self.prefix = find_prefix(path)
+        prefix = self.prefix
+        if "[" in os.fspath(prefix.parent):  # TensorFlow would take the folder's name for a pattern.
+            prefix = Path(links := tempfile.mkdtemp(), "folder", prefix.name)
+            weakref.finalize(self, shutil.rmtree, links)
+            prefix.parent.symlink_to(self.prefix.parent.absolute())
         with self._reading():
-            self._reader = tf.train.load_checkpoint(os.fspath(self.prefix))
+            self._reader = tf.train.load_checkpoint(os.fspath(prefix))
             self.shapes: dict[str, list[int]] = self._reader.get_variable_to_shape_map()
 
     @contextlib.contextmanager
@@ -88,8 +96,8 @@ class Checkpoint:
             yield
         except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
             raise ValueError(
-                f"Can't read the checkpoint {os.fspath(self.prefix)!r}: a file of it is missing or truncated, or "
-                f"is not a TensorFlow checkpoint ({str(error).strip()[:200]})."
+                f"Can't read the checkpoint {os.fspath(self.prefix)!r}: a file of it is missing or "
+                f"truncated, or is not a TensorFlow checkpoint ({str(error).strip()[:200]})."
             ) from error
 
     def open(self, weights: Sequence[Weight], *, moving_averages: bool = False) -> Reader:
@@ -106,8 +114,7 @@ class Checkpoint:
             starts = weight.part_of[1] if weight.part_of else ()
             return value[(*(slice(x, x + n) for x, n in zip(starts, weight.shape, strict=False)), ...)]
 
-        unused = self.shapes.keys() - set(map(key_of, weights))
-        spare = sorted(key for key in unused if moving_averages or not _SLOT.search(key))
+        spare = sorted(key for key in self.shapes if moving_averages or not _SLOT.search(key))
         if faults := [fault for weight in weights if (fault := self._fault(weight, key_of(weight), spare))]:
             heading = f"The checkpoint {os.fspath(self.prefix)!r} doesn't fit the model, which is unchanged:"
             raise ValueError("\n  ".join([heading, *faults]))

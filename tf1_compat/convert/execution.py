@@ -14,6 +14,8 @@ from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 Environment = dict[Ref, Any]
 
+_TABLE_SIZE = 1024
+
 
 class _Stream(keras.random.SeedGenerator):
     """Seeds that follow from one tensor. A traced body may not update the model's generator."""
@@ -33,6 +35,7 @@ class Run:
     variables: Mapping[str, Any] = field(default_factory=dict)
     assigned: Collection[str] = ()
     seed: Any = None
+    training: bool = False
 
     def read(self, name: str) -> Any:
         value = self.variables[name].value
@@ -86,14 +89,21 @@ def _is_plain(value: Any) -> bool:
     return values.is_host(value) and value.dtype != object
 
 
+def _constant(value: Any) -> Any:
+    """torch would copy an array at every step, so a table of floats becomes a tensor once."""
+    is_table = keras.backend.backend() == "torch" and value.dtype.kind == "f" and value.size > _TABLE_SIZE
+    return values.as_tensor(value) if is_table else value
+
+
 class Routine:
     """Runs `nodes` in an environment, from which it drops each result that isn't `kept` once it is spent."""
 
     def __init__(self, nodes: Sequence[Node], kept: Collection[Ref]) -> None:
-        self._constants = {node.name: node.attrs["value"] for node in nodes if node.op == "Const"}
+        self._constants = {node.name: _constant(node.attrs["value"]) for node in nodes if node.op == "Const"}
         self._steps = [_Step(node) for node in nodes if node.op != "Const"]
         own = {step.node.name for step in self._steps}
-        for source, step in {source: step for step in self._steps for source in step.node.inputs}.items():
+        last_uses = {source: step for step in self._steps for source in step.node.inputs}
+        for source, step in last_uses.items():
             if producer(source) in own and source not in kept:
                 step.spent.append(source)
 
@@ -126,6 +136,6 @@ class Function:
         return [environment[result] for result in self._block.results]
 
 
-def as_regularizer(block: Block) -> Callable[[Any], Any]:
+def function_of_weight(block: Block) -> Callable[[Any], Any]:
     function = Function(block)
     return lambda weight: values.as_tensor(function(Run(), ops.convert_to_tensor(weight))[0])

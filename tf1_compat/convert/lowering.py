@@ -98,9 +98,9 @@ def _check(modes: Sequence[_Lowered], captures: Sequence[Capture]) -> None:
             name: capture.graph for capture in captures for name in unfed if name in capture.graph.nodes
         }
         raise ValueError(
-            f"The model also needs {', '.join(describe(graphs[name], name) for name in unfed)}. Name each as an "
-            "input, as the training flag (training=, --training), or as a feed with its values in training "
-            f"and in inference (feeds={{'{unfed[0]}:0': (0.5, 1.0)}}, --feed {unfed[0]}=0.5,1.0)."
+            f"The model also needs {', '.join(describe(graphs[name], name) for name in unfed)}. "
+            "Name each as an input, as the training flag (training=, --training), or as a feed with its "
+            "values in training and in inference (feeds={'keep_prob:0': (0.5, 1.0)}, --feed keep_prob=0.5,1)."
         )
 
 
@@ -123,6 +123,13 @@ def blueprint_of(training: Capture, inference: Capture, *, every_variable: Colle
     nests = (_positions(nest) for nest in (inference.endpoints.inputs, inference.endpoints.outputs))
     differ = to_json(programs[0]) != to_json(programs[1])
     return Blueprint(inputs, outputs, *nests, scopes, programs[1], programs[0] if differ else None)
+
+
+def block_of(capture: Capture) -> Block:
+    """For a graph that has no variables, such as a constraint's."""
+    mode = _flat(capture, training=False).nested()
+    _check([mode], [capture])
+    return mode.block(mode.outputs)
 
 
 def _output_spec(capture: Capture, mode: _Lowered, index: int) -> Spec:
@@ -152,10 +159,9 @@ def _weights(
 def _free_batch(
     modes: list[_Lowered], captures: Sequence[Capture], weights: Mapping[str, Weight], outputs: list[Spec]
 ) -> int:
-    """If the inputs have a fixed batch size that can be freed, changes `modes` and `outputs`, and returns it."""
+    """Returns the graph's fixed batch size if it could free `modes` and `outputs` of it, and else 0."""
     inputs = captures[1].inputs
-    shapes = [spec.shape or [None] for spec in inputs]
-    if not (size := shapes[0][0]) or any(shape[0] != size or None in shape for shape in shapes):
+    if not (size := batch.fixed_size(modes[1].graph, inputs)):
         return 0
     probe = next(prime for prime in (101, 103) if prime != size)
     for rewrite in (True, False):

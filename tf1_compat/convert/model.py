@@ -12,7 +12,7 @@ from keras import ops
 from keras_initkit.initializers import sampling
 from tf1_compat._tensorflow import eager_mode, tf
 from tf1_compat.convert import program
-from tf1_compat.convert.execution import Environment, Routine, Run, as_regularizer
+from tf1_compat.convert.execution import Environment, Routine, Run, function_of_weight
 from tf1_compat.convert.ops import values
 from tf1_compat.convert.ops.network import ACTIVATIONS
 from tf1_compat.convert.ops.stochastic import draws
@@ -53,8 +53,8 @@ class ScopeLayer(keras.layers.Layer):
             self(keras.KerasTensor(()))  # summary() reads a layer's shape from its calls.
 
     def _add(self, scope: Scope, weight: Weight, read: Reader) -> Any:
-        name = weight.name.removeprefix(f"{scope.name}/")
-        name = name.rpartition("/")[2] if name == scope.name else name
+        stem = scope.name if weight.name.startswith(f"{scope.name}/") else scope.name.rpartition("/")[0]
+        name = weight.name.removeprefix(f"{stem}/")
         dtype = values.native(weight.dtype)
         return self.add_weight(
             name=name.replace("/", "_").replace(".", "_"),
@@ -62,7 +62,8 @@ class ScopeLayer(keras.layers.Layer):
             dtype=dtype,
             initializer=lambda shape, dtype: ops.convert_to_tensor(np.asarray(read(weight), dtype), dtype),
             trainable=weight.trainable,
-            regularizer=weight.regularizer and as_regularizer(weight.regularizer),
+            regularizer=weight.regularizer and function_of_weight(weight.regularizer),
+            constraint=weight.constraint and function_of_weight(weight.constraint),
             autocast=False,
             aggregation="mean" if "float" in dtype else "only_first_replica",
         )
@@ -158,6 +159,7 @@ class _Parts:
         self.blueprint = blueprint
         self.owners = {name: layer for layer in layers for name in layer.named_weights}
         self.variables = {name: layer.named_weights[name] for name, layer in self.owners.items()}
+        self.symbols = [_input(spec) for spec in blueprint.inputs if spec.shape is not None]
         by_name = {layer.name: layer for layer in layers}
         self.inference = Plan(blueprint.inference, by_name)
         self.training = Plan(blueprint.training, by_name) if blueprint.training else self.inference
@@ -179,8 +181,7 @@ class ConvertedModel(keras.Model):
             self.seed_generator = keras.random.SeedGenerator() if is_random else None
             self._parts, self.built = _Parts(blueprint, self.scopes), True
             if all(spec.shape is not None for spec in blueprint.inputs + blueprint.outputs):
-                symbols = [_input(spec) for spec in blueprint.inputs]
-                self(_nest(blueprint.input_nest, symbols))
+                self(_nest(blueprint.input_nest, self.inputs))  # for `input` and `output`
 
     @property
     def blueprint(self) -> Blueprint:
@@ -193,7 +194,7 @@ class ConvertedModel(keras.Model):
 
     @property
     def inputs(self) -> list[Any]:
-        return keras.tree.flatten(self.input)
+        return self._parts.symbols
 
     @property
     def outputs(self) -> list[Any]:
@@ -210,7 +211,7 @@ class ConvertedModel(keras.Model):
     def call(self, inputs: Any, training: bool | None = None) -> Any:
         parts = self._parts
         plan = parts.training if training else parts.inference
-        source, results = plan.program, self._follow(plan, self._flatten(inputs))
+        source, results = plan.program, self._follow(plan, self._flatten(inputs), bool(training))
         for loss in source.losses:
             self.add_loss(ops.sum(values.as_tensor(results[loss])))
         for name, value in source.updates:
@@ -220,13 +221,15 @@ class ConvertedModel(keras.Model):
         return _nest(parts.blueprint.output_nest, outputs)
 
     def evaluate_program(self, source: Program, inputs: Sequence[Any]) -> list[Any]:
-        """The flat outputs of `source` on this model's weights, with no loss added and no variable updated."""
-        results = self._follow(Plan(source, {layer.name: layer for layer in self.scopes}), inputs)
+        """The flat outputs of `source` on this model's weights. No loss is added, and no variable updated."""
+        results = self._follow(Plan(source, {layer.name: layer for layer in self.scopes}), inputs, False)
         return [values.as_tensor(results[output]) for output in source.outputs]
 
-    def _follow(self, plan: Plan, inputs: Sequence[Any]) -> Environment:
+    def _follow(self, plan: Plan, inputs: Sequence[Any], training: bool) -> Environment:
         tensors = [_conform(x, spec) for x, spec in zip(inputs, self.blueprint.inputs, strict=True)]
-        return plan(tensors, Run(self._parts.variables, dict(plan.program.updates), self.seed_generator))
+        return plan(
+            tensors, Run(self._parts.variables, dict(plan.program.updates), self.seed_generator, training)
+        )
 
     def _flatten(self, inputs: Any) -> list[Any]:
         """Inputs come in the structure that they were given in, in order, or by their TF1 names."""

@@ -32,7 +32,7 @@ class Node:
 
 @dataclass(slots=True)
 class Block:
-    """The body of a branch, a loop or a regularizer. It sees nothing but its parameters."""
+    """The body of a branch, a loop, a regularizer or a constraint. It sees nothing but its parameters."""
 
     parameters: list[Ref]
     nodes: list[Node]
@@ -80,6 +80,7 @@ class Weight:
     mean: float = 0.0  # With `std`, of the values at conversion. A clone starts from these.
     std: float = 0.0
     regularizer: Block | None = None
+    constraint: Block | None = None
     part_of: tuple[str, list[int]] | None = None  # a partitioned variable's name, and this part's offset
 
     @property

@@ -1,27 +1,34 @@
 """The five ways in. Each captures a graph, and hands it to the one pipeline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
 
+from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture import endpoints, files, live
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.checkpoints import PathLike
-from tf1_compat.convert.lowering import Capture, blueprint_of
+from tf1_compat.convert.lowering import Capture, block_of, blueprint_of
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.program import Blueprint, Reader, Weight
 
 Feeds = Mapping[Any, Any] | None
 
 
-def _build(blueprint: Blueprint, open: Callable[[list[Weight]], Reader], name: str | None) -> ConvertedModel:
+def _build(blueprint: Blueprint, source: Source, name: str | None) -> ConvertedModel:
     weights = [weight for scope in blueprint.scopes for weight in scope.weights]
-    reader = open(weights) if weights else None
+    for weight in weights:
+        if constraint := source.constraints.get(weight.name):
+            trace = live.Trace(constraint, tf.TensorSpec(weight.shape, weight.dtype))
+            weight.constraint = block_of(capture(trace.source, trace.inputs, trace.outputs, None, None))
+    if not weights:
+        return ConvertedModel(blueprint, name=name)
+    reader = source.open(weights)
 
     def read(weight: Weight) -> Any:
-        assert reader is not None
         value = np.asarray(reader(weight))
         sample = value.reshape(-1)[:: value.size // 4096 + 1].astype("float64")
         if sample.size and np.isfinite(sample).all():
@@ -47,7 +54,7 @@ def _unwrapped(nest: Any, from_signature: bool) -> Any:
 
 
 def convert(captured: Capture, name: str | None = None) -> ConvertedModel:
-    return _build(blueprint_of(captured, captured), captured.source.open, name)
+    return _build(blueprint_of(captured, captured), captured.source, name)
 
 
 def from_function(
@@ -75,14 +82,15 @@ def from_function(
     except ValueError as error:
         raise ValueError("`fn` must return the same structure in training and in inference.") from error
 
-    def open(weights: list[Weight]) -> Reader:
-        late = [weight for weight in weights if weight.name not in inference.source.graph.nodes]
-        values = training.initial_values(late) if late else {}
-        values |= inference.initial_values([weight for weight in weights if weight.name not in values])
+    def open(weights: Sequence[Weight]) -> Reader:
+        late = [weight for weight in weights if weight.name not in training.source.graph.nodes]
+        values = inference.initial_values(late) if late else {}
+        values |= training.initial_values([weight for weight in weights if weight.name not in values])
         return lambda weight: values.pop(weight.name)
 
     every = {*training.variables, *inference.variables}
-    return _build(blueprint_of(captures[training], captures[inference], every_variable=every), open, name)
+    blueprint = blueprint_of(captures[training], captures[inference], every_variable=every)
+    return _build(blueprint, replace(training.source, open=open), name)
 
 
 def from_session(
@@ -139,7 +147,7 @@ def from_frozen_graph(
     feeds: Feeds = None,
     name: str | None = None,
 ) -> ConvertedModel:
-    """Convert a `.pb` or `.pbtxt` graph, whose weights become trainable again. The rest is as in `from_session`."""
+    """Convert a `.pb` or `.pbtxt` graph, whose weights become trainable again, as `from_session` does."""
     return convert(capture(files.read_frozen_graph(path), inputs, outputs, training, feeds), name)
 
 

@@ -69,7 +69,7 @@ def _difference(name: str, expected: Any, actual: Any) -> Difference:
     finite = np.isfinite(expected)
     if expected.size and not finite.any():
         raise ValueError(
-            f"The original's {name!r} is not finite, so there is nothing to compare. Pass real inputs (--data)."
+            f"The original's {name!r} is not finite, so it can't be compared. Pass real inputs (--data)."
         )
     if expected.shape != actual.shape or not np.array_equal(
         expected[~finite], actual[~finite], equal_nan=True

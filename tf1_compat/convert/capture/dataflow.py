@@ -11,12 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tf1_compat.convert.capture.flattening import Flattened, Operation
-from tf1_compat.convert.capture.graph_def import VARIABLES
+from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, VARIABLES
 from tf1_compat.convert.capture.spellings import ASSIGNMENTS, COPIES, SPELLINGS
 from tf1_compat.convert.errors import Flaw
 from tf1_compat.convert.ops import LOWERINGS
 from tf1_compat.convert.ordering import ancestors, parents_first
 from tf1_compat.convert.passes.graph import Carry, Context, Graph, Guard, Loop
+from tf1_compat.convert.passes.patterns import match
 from tf1_compat.convert.program import Ref, producer, ref
 
 DTYPES = frozenset({"bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8"})
@@ -106,8 +107,25 @@ class Dataflow:
         else:
             values = self._compute(operation, [self._read(flow, after) for flow in inputs], context)
             outputs = [here._replace(value=value) for value in values]
+        if OWN_GRADIENT in operation.attrs and inputs:
+            outputs = [self._with_own_gradient(operation, inputs[0], flow) for flow in outputs]
         self._flows[f"^{operation.name}"] = here
         self._flows.update({ref(operation.name, i): flow for i, flow in enumerate(outputs) if flow})
+
+    def _with_own_gradient(self, operation: Operation, first: _Flow, flow: _Flow) -> _Flow:
+        """A graph names its own gradient function, and doesn't hold it. Two common ones are known."""
+        graph, name = self.graph, operation.attr(OWN_GRADIENT)
+        emit, value = graph.emitter(operation.name, flow.context), self._read(flow, flow.after)
+        if name == "Identity":  # the straight-through estimator
+            x = self._read(first, flow.after)
+            result = emit("Add", emit("StopGradient", value), emit("Sub", x, emit("StopGradient", x)))
+        elif match(graph, value, ("Mul", "x", ("Sigmoid", "_"))):  # tf.nn.swish, which only saves memory
+            return flow
+        else:
+            result = emit("OwnGradient", value)
+        if value in graph.specs:
+            graph.specs[result] = graph.specs[value]
+        return flow._replace(value=result, aliased=False)
 
     def _read(self, flow: _Flow, after: int) -> Ref:
         history = self._history.get(flow.value, []) if flow.aliased else []

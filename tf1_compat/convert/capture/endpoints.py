@@ -163,7 +163,8 @@ def _plain_output(graph: GraphDef) -> Ref:
     if len(ends) == 1 and graph.spec(ends[0]).shape != []:
         return ends[0]
     # In a training graph, the model ends where the labels join it.
-    for labelled in (reached([holder]) for holder in holders):
+    has_loss = any(graph.spec(name).shape == [] for name in ends)
+    for labelled in (reached([holder]) for holder in holders if has_loss and graph.spec(holder).shape):
         joins = [
             x
             for x in nodes

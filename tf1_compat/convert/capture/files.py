@@ -49,8 +49,8 @@ def read_frozen_graph(path: PathLike) -> Source:
 
     def refuse(weights: Any) -> Any:
         raise ValueError(
-            f"{os.fspath(path)!r} is not frozen: it has variables, such as {weights[0].name!r}, and not their "
-            "values. Convert the checkpoint with its .meta file."
+            f"{os.fspath(path)!r} is not frozen: it has variables, such as {weights[0].name!r}, and not "
+            "their values. Convert the checkpoint with its .meta file."
         )
 
     return _finished(Source(graph, refuse, set()))
@@ -63,8 +63,8 @@ def read_checkpoint(path: PathLike, meta: PathLike | None, *, moving_averages: b
         found = beside if beside[0].is_file() else sorted(checkpoint.prefix.parent.glob("*.meta"))
         if len(found) != 1:
             raise FileNotFoundError(
-                f"{os.fspath(beside[0])!r} is missing, and a checkpoint alone holds no graph. Name a .meta file "
-                "(meta=, --meta), or convert the model's code with from_function, and call load_checkpoint."
+                f"{os.fspath(beside[0])!r} is missing, and a checkpoint alone holds no graph. Name a "
+                ".meta file (meta=, --meta), or use from_function on the model's code, and load_checkpoint."
             )
         meta = found[0]
     proto = _parse(Path(meta), tf.compat.v1.MetaGraphDef, ".meta file", lambda proto: proto.graph_def)

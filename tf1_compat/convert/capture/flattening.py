@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tf1_compat._tensorflow import tf
-from tf1_compat.convert.capture.graph_def import GraphDef, dtype_name, normal_ref, to_shape
+from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, GraphDef, dtype_name, normal_ref, to_shape
 from tf1_compat.convert.program import Ref, Spec, ref
 
 _MAX_NESTING = 64
@@ -86,6 +86,8 @@ class Flattened:
         for index, result in enumerate(results):
             output = self._new(f"{call.name}/..{index}", "Identity", result, controls=[call.name])
             self._results[ref(call.name, index)] = output
+            if node.op in self._graph.functions and OWN_GRADIENT in attrs:
+                self.operations[output].attrs[OWN_GRADIENT] = attrs[OWN_GRADIENT]
 
     def _inline(
         self, name: str, scope: str, arguments: Sequence[Ref], pivot: list[str]
@@ -146,6 +148,7 @@ class Flattened:
         carried = _changed_by(self._graph.functions[call.attr("body")])
         for i in carried:
             state[i] = new("Merge", i, state[i], f"{call.name}/..NextIteration_{i}")
+            self.operations[state[i]].specs = call.specs[i : i + 1]
         (test,), _ = self._inline(call.attr("cond"), f"{call.name}/test", state, state[:1])
         test, results = new("LoopCond", 0, test), list(call.inputs)
         for i in carried:

@@ -11,9 +11,11 @@ from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Ref, Shape, Spec, producer
 
 SHAPES = "_output_shapes"
+OWN_GRADIENT = "_gradient_op_type"
 VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
 
+_KNOWS_SCALARS = 22  # Graphs before this version wrote an unknown shape as a scalar's.
 # Ops that check or print, and how many inputs each passes on.
 _SILENCED = {"Assert": 0, "PrintV2": 0, "Print": 1}
 _UNSAFE = re.compile(
@@ -73,8 +75,9 @@ class GraphDef:
         if node.op in VARIABLES:
             return [Spec(node.name, to_shape(node.attr["shape"].shape), dtype_name(node.attr["dtype"].type))]
         shapes = dict(enumerate(map(to_shape, node.attr[SHAPES].list.shape))) if SHAPES in node.attr else {}
-        if node.op in PLACEHOLDERS and shapes.get(0) is None and "shape" in node.attr:
-            shapes[0] = to_shape(node.attr["shape"].shape)
+        if node.op in PLACEHOLDERS and not shapes and "shape" in node.attr:
+            shape = to_shape(node.attr["shape"].shape)
+            shapes[0] = shape if shape or self.proto.versions.producer >= _KNOWS_SCALARS else None
         return [Spec(node.name, shapes.get(i), dtype) for i, (_, dtype) in enumerate(self.outputs(node))]
 
     def spec(self, reference: Ref) -> Spec:
@@ -99,6 +102,7 @@ class GraphDef:
     def pruned(self, targets: Iterable[Ref], cuts: Collection[Ref]) -> "GraphDef":
         """A copy that computes only `targets`, with a placeholder named `fed(cut)` for each cut."""
         needed = self.needed(targets, cuts)
+        gradients = {entry.function_name: entry.gradient_func for entry in self.proto.library.gradient}
         proto = type(self.proto)(versions=self.proto.versions)
         for cut in cuts:
             spec = self.spec(cut)
@@ -108,6 +112,8 @@ class GraphDef:
         proto.node.extend(node for node in self.proto.node if node.name in needed)
         for node in proto.node:
             _silence(node)
+            if node.op in gradients:
+                node.attr[OWN_GRADIENT].s = gradients[node.op].encode()
             sources = [fed(normal_ref(x)) if normal_ref(x) in cuts else x for x in node.input]
             node.input[:] = [x for x in sources if x[0] != "^" or x[1:] in needed]
         called = ancestors(self._calls(proto.node), lambda name: self._calls(self.functions[name].node_def))

@@ -50,7 +50,7 @@ def read_session(session: Any) -> Source:
     source: Source = from_graph(
         session.graph, lambda ws: _popper(_fetch(session, source.graph, (w.name for w in ws)))
     )
-    return thawed(source)
+    return thawed(source, guess=False)
 
 
 def training_parameter(fn: Callable[..., Any]) -> str | None:
@@ -64,13 +64,15 @@ def training_parameter(fn: Callable[..., Any]) -> str | None:
 class Trace:
     """What `fn` builds in a graph of its own."""
 
-    def __init__(self, fn: Callable[..., Any], specs: Any, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, fn: Callable[..., Any], specs: Any, options: Callable[[], Mapping[str, Any]] = dict
+    ) -> None:
         with tf.Graph().as_default() as self._graph:  # It keeps any Python initializer alive.
             inputs = keras.tree.map_structure(_placeholder, specs)
             if isinstance(inputs, dict) and inputs.keys() <= inspect.signature(fn).parameters.keys():
-                results = fn(**inputs, **options)
+                results = fn(**inputs, **options())
             else:
-                results = fn(*(inputs if isinstance(inputs, list | tuple) else [inputs]), **options)
+                results = fn(*(inputs if isinstance(inputs, list | tuple) else [inputs]), **options())
             self.inputs, self.outputs = inputs, keras.tree.map_structure(_output, results)
             made = tf.compat.v1.global_variables() + tf.compat.v1.local_variables()
         self._initializers = {variable.op.name: variable.initializer.name for variable in made}
@@ -89,7 +91,7 @@ class Trace:
         graph = whole.pruned(targets + [name for name in reads if name in whole.nodes], ())
         if fed := [node.name for node in graph.proto.node if node.op == "Placeholder"]:
             raise ValueError(
-                f"An initial value depends on the input {fed[0]!r}. Initialize it in a session, and use from_session."
+                f"An initial value depends on {fed[0]!r}. Initialize in a session, and use from_session."
             )
         with eager_mode():
             for node in graph.proto.node:
@@ -117,9 +119,18 @@ def trace_both(fn: Callable[..., Any], specs: Any) -> tuple[Trace, Trace]:
     if not callable(fn):
         raise invalid("fn", fn, "Pass a function of tensors.")
     if (flag := training_parameter(fn)) is None:
-        return (trace := Trace(fn, specs, {})), trace
+        return (trace := Trace(fn, specs)), trace
     python, numpy = random.getstate(), np.random.get_state()
-    training = Trace(fn, specs, {flag: True})
-    random.setstate(python)
-    np.random.set_state(numpy)
-    return training, Trace(fn, specs, {flag: False})
+
+    def trace_with(value: bool) -> Trace:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        try:
+            return Trace(fn, specs, lambda: {flag: value})
+        except TypeError as error:
+            if "Python bool" not in str(error):
+                raise
+        # It hands its flag to tf.cond, so it was written for a placeholder.
+        return Trace(fn, specs, lambda: {flag: tf.constant(value)})
+
+    return trace_with(True), trace_with(False)

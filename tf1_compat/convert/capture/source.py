@@ -32,6 +32,7 @@ class Source:
     parts: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
     signature: tuple[Any, Any] = (None, None)  # the inputs and outputs, if the source names them
     has_shapes: bool = True
+    constraints: dict[str, Callable[[Any], Any]] = field(default_factory=dict)  # Files don't keep these.
 
     def weight(self, name: str) -> Weight:
         spec = self.graph.spec(name)
@@ -51,10 +52,14 @@ def from_graph(graph: Any, open: Callable[[Sequence[Weight]], Reader]) -> Source
         ]
         updates = [getattr(update, "op", update).name for update in collection(keys.UPDATE_OPS)]
         known = [variable.to_proto() for variable in collection(keys.GLOBAL_VARIABLES)]
-    trainable = {variable.op.name for variable in collection(keys.TRAINABLE_VARIABLES)}
-    return Source(
-        GraphDef(graph.as_graph_def(add_shapes=True)), open, trainable, losses, updates, _parts(known)
+    trainable = {variable.op.name: variable for variable in collection(keys.TRAINABLE_VARIABLES)}
+    source = Source(
+        GraphDef(graph.as_graph_def(add_shapes=True)), open, set(trainable), losses, updates, _parts(known)
     )
+    source.constraints = {
+        name: variable.constraint for name, variable in trainable.items() if variable.constraint
+    }
+    return source
 
 
 def from_meta_graph(meta: Any, open: Callable[[Sequence[Weight]], Reader]) -> Source:
@@ -84,8 +89,11 @@ def _learned(names: Iterable[str]) -> set[str]:
     return {name for name in names if not _STATISTIC.search(name)}
 
 
-def thawed(source: Source) -> Source:
-    """If `source` is frozen, the constants that were variables become variables again."""
+def thawed(source: Source, *, guess: bool = True) -> Source:
+    """If `source` is frozen, the constants that were variables become variables again.
+
+    Their reads mark them. With `guess`, if no read is left, they are told by the ops that take them.
+    """
     nodes = source.graph.nodes
     if any(node.op in VARIABLES for node in nodes.values()):
         return source
@@ -97,9 +105,8 @@ def thawed(source: Source) -> Source:
     names = weights(
         node.input[0] for node in nodes.values() if node.op == "Identity" and _READ.search(node.name)
     )
-    names = names or weights(
-        node.input[i] for node in nodes.values() for i in _WEIGHT_INPUTS.get(node.op, ())
-    )
+    if guess and not names:
+        names = weights(node.input[i] for node in nodes.values() for i in _WEIGHT_INPUTS.get(node.op, ()))
     statistics = {
         producer(x)
         for node in nodes.values()

@@ -25,6 +25,13 @@ def _stack(emit: Emit, attr: Any, items: Ref, _shape: Ref) -> Ref:
 
 SPELLINGS: dict[str, Spelling] = {
     "ConcatV2": lambda emit, attr, *parts: emit("Concat", parts[-1], *parts[:-1]),
+    "FakeQuantWithMinMaxArgs": lambda emit, attr, x: emit(
+        "FakeQuantWithMinMaxVars",
+        x,
+        *np.float32([attr("min"), attr("max")]),
+        num_bits=attr("num_bits"),
+        narrow_range=attr("narrow_range"),
+    ),
     "InTopK": lambda emit, attr, scores, targets: emit("InTopKV2", scores, targets, attr("k")),
     "IsVariableInitialized": lambda emit, attr, _: emit("Const", value=np.array(True)),
     "ResourceGather": lambda emit, attr, x, at: emit(

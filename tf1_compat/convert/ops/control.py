@@ -25,6 +25,16 @@ def variable(*, name: str, run: Any) -> Any:
     return run.read(name)
 
 
+@lowers("OwnGradient")
+def own_gradient(x: Raw, *, run: Any) -> Any:
+    if run.training:
+        raise ValueError(
+            "TF1 gave it a gradient of its own, which a graph doesn't record, so the model can infer but "
+            "can't train. Write that gradient with tf.stop_gradient, or cut the graph there."
+        )
+    return x
+
+
 @lowers("Cond")
 def cond(condition: Raw, *captured: Raw, then: Body, otherwise: Body, draws: bool, run: Any) -> Any:
     if values.is_host(condition):

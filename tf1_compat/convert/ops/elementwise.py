@@ -146,6 +146,17 @@ def squared_difference(x: Tensor, y: Tensor) -> Any:
     return library(x).square(x - y)
 
 
+@lowers("ApproximateEqual")
+def approximate_equal(x: Tensor, y: Tensor, *, tolerance: float) -> Any:
+    return abs(x - y) < tolerance
+
+
+@lowers("Bucketize")
+def bucketize(x: Tensor, *, boundaries: list[float]) -> Any:
+    passed = ops.greater_equal(ops.cast(x, "float32")[..., None], np.array(boundaries, "float32"))
+    return ops.sum(ops.cast(passed, "int32"), -1)
+
+
 @lowers("AddN", "AccumulateNV2", host=Host.ARRAYS)
 def add_n(*terms: Tensor) -> Any:
     return functools.reduce(operator.add, terms)

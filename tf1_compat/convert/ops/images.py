@@ -11,11 +11,16 @@ from tf1_compat.convert.ops.table import lowers
 from tf1_compat.convert.ops.values import Sizes, Static, Tensor
 
 
+def _scale(source: Any, target: Any, align_corners: bool) -> Any:
+    old, new = ops.cast(source, "float32"), ops.cast(target, "float32")
+    return ops.where((new > 1) & align_corners, (old - 1) / ops.maximum(new - 1, 1), old / new)
+
+
 def _centres(source: Any, target: Any, align_corners: bool, half_pixel: bool) -> Any:
     """Where each new pixel lies in the old ones, in TensorFlow's own float32 arithmetic."""
-    old, new = ops.cast(source, "float32"), ops.cast(target, "float32")
-    scale = (old - 1) / ops.maximum(new - 1, 1) if align_corners else old / new
-    return (ops.cast(ops.arange(target), "float32") + 0.5 * half_pixel) * scale
+    return (ops.cast(ops.arange(target), "float32") + 0.5 * half_pixel) * _scale(
+        source, target, align_corners
+    )
 
 
 def _pixels(x: Any, positions: Any, axis: int) -> Any:
@@ -44,6 +49,43 @@ def resize_bilinear(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_
         low, high = _pixels(x, below, axis), _pixels(x, below + 1, axis)
         x = low + (high - low) * ops.reshape(centres - below, (-1, *[1] * (3 - axis)))
     return x
+
+
+@lowers("ResizeBicubic")
+def resize_bicubic(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_centers: bool) -> Any:
+    """Keys' kernel, at the nearest of the 1,024 offsets in TensorFlow's table."""
+    x, a = ops.cast(x, "float32"), -0.5 if half_pixel_centers else -0.75
+    for axis, size in enumerate(sizes, 1):
+        source = ops.shape(x)[axis]
+        centres = _centres(source, size, align_corners, half_pixel_centers) - 0.5 * half_pixel_centers
+        below, taps = ops.floor(centres)[:, None], ops.arange(-1, 3, dtype="float32")
+        d = abs(ops.round((centres[:, None] - below) * 1024) / 1024 - taps)
+        weights = ops.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+        if half_pixel_centers:  # Pixels beyond the edge don't count.
+            weights *= ops.cast((below + taps >= 0) & (below + taps < ops.cast(source, "float32")), "float32")
+            weights /= ops.sum(weights, 1, keepdims=True)
+        x = _weighted(x, below + taps, weights, axis)
+    return x
+
+
+@lowers("ResizeArea")
+def resize_area(x: Tensor, sizes: Sizes, *, align_corners: bool) -> Any:
+    x = ops.cast(x, "float32")
+    for axis, size in enumerate(sizes, 1):
+        source = ops.shape(x)[axis]
+        scale, starts = (
+            _scale(source, size, align_corners),
+            _centres(source, size, align_corners, False)[:, None],
+        )
+        pixels = ops.floor(starts) + ops.cast(ops.arange(source // values.larger(size - 1, 1) + 2), "float32")
+        overlaps = ops.minimum(pixels + 1, starts + scale) - ops.maximum(pixels, starts)
+        x = _weighted(x, pixels, ops.maximum(overlaps, 0) / scale, axis)
+    return x
+
+
+def _weighted(x: Any, positions: Any, weights: Any, axis: int) -> Any:
+    """Each row of `positions` and `weights` makes one new pixel."""
+    return ops.sum(_pixels(x, positions, axis) * weights[:, :, *[None] * (3 - axis)], axis + 1)
 
 
 @lowers("DepthToSpace")

@@ -113,6 +113,13 @@ def tensor_scatter_sub(x: Tensor, indices: Tensor, updates: Tensor) -> Any:
     return _scatter(x, indices, -updates, "add")
 
 
+@lowers("SparseToDense")
+def sparse_to_dense(indices: Tensor, sizes: Sizes, updates: Tensor, default: Tensor) -> Any:
+    indices = ops.reshape(indices, (-1, len(sizes)))
+    updates = ops.broadcast_to(updates, ops.shape(indices)[:1])
+    return _scatter(ops.broadcast_to(default, tuple(sizes)), indices, updates, None)
+
+
 @lowers("OneHot")
 def one_hot(indices: Tensor, depth: Sizes, on: Tensor, off: Tensor, *, axis: int) -> Any:
     hot = ops.equal(ops.cast(indices, "int32")[..., None], ops.arange(depth, dtype="int32"))

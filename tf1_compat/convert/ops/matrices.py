@@ -15,7 +15,9 @@ def _turned(x: Any, turn: bool = True) -> Any:
 
 @lowers("MatMul")
 def matmul(a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Any:
-    return _turned(a, transpose_a) @ _turned(b, transpose_b)
+    a, b = _turned(a, transpose_a), _turned(b, transpose_b)
+    # ops.matmul makes one large product of a sequence and a kernel, where TensorFlow's operator makes many.
+    return a @ b if len(a.shape) == len(b.shape) else ops.matmul(a, b)
 
 
 @lowers("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")

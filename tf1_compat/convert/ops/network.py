@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from tf1_compat.convert.ops.table import lowers
@@ -87,12 +88,39 @@ def layer_norm(x: Tensor, scale: Tensor, offset: Tensor, *, epsilon: float) -> A
     return ops.layer_normalization(x, scale, offset, epsilon=epsilon)
 
 
+@lowers("Attention")
+def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor = None, *, scale: float) -> Any:
+    """The last two axes are positions and features. torch has a fused kernel, and XLA makes its own."""
+    if keras.backend.backend() == "torch" and query.ndim == 4 and key.shape == value.shape:
+        scores = (*query.shape[:3], key.shape[2])
+        fits = bias is None or np.broadcast_shapes(bias.shape, scores) == scores
+        if fits and query.shape[:2] == key.shape[:2]:
+            bias = None if bias is None else ops.broadcast_to(bias, scores)
+            heads = (ops.swapaxes(x, 1, 2) for x in (query, key, value))
+            return ops.swapaxes(ops.dot_product_attention(*heads, bias, scale=scale), 1, 2)
+    logits = (query * scale) @ ops.swapaxes(key, -1, -2)
+    return ops.softmax(logits if bias is None else logits + bias) @ value
+
+
 @lowers("LRN")
 def local_response_norm(x: Tensor, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Any:
     squares = ops.pad(ops.square(x), [(0, 0)] * 3 + [(depth_radius, depth_radius)])
     width = 2 * depth_radius
     nearby = sum(squares[..., start : start - width or None] for start in range(width + 1))
     return x * (bias + alpha * nearby) ** -beta
+
+
+@lowers("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
+def fake_quant(x: Tensor, low: Tensor, high: Tensor, *, num_bits: int, narrow_range: bool) -> Any:
+    """The range is nudged so that 0 is a level. Gradients go to `x` inside it, and to the bounds outside."""
+    first, last = int(narrow_range), 2**num_bits - 1
+    step = (high - low) / (last - first)
+    step = ops.where(step > 0, step, 1)
+    zero = ops.floor(ops.clip(first - low / step, first, last) + 0.5)
+    bottom, top = (first - zero) * step, (last - zero) * step
+    levels = ops.floor((ops.clip(x, bottom, top) - bottom) / step + 0.5) * step + bottom
+    slopes = ops.where(x < bottom, low, ops.where(x > top, high, x))
+    return ops.stop_gradient(ops.where(high > low, levels, 0)) + (slopes - ops.stop_gradient(slopes))
 
 
 @lowers("SoftmaxCrossEntropyWithLogits")

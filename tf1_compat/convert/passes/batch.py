@@ -30,6 +30,16 @@ _MAKERS = {
 _SHAPERS = {"Reshape": 1, "Slice": 2}
 
 
+def fixed_size(graph: Graph, inputs: Sequence[Spec]) -> int:
+    """The one batch size that the inputs state, or else the transposed convolutions. It is 0 if none does."""
+    if not all(spec.shape for spec in inputs):
+        return 0
+    stated = {spec.shape[0] for spec in inputs if spec.shape and spec.shape[0]}
+    shapes = [graph.constant(node.inputs[0]) for node in graph.nodes.values() if "BackpropInput" in node.op]
+    sizes = stated or {int(shape[0]) for shape in shapes if shape is not None and len(shape) > 2}
+    return max(sizes.pop(), 0) if len(sizes) == 1 else 0
+
+
 class BatchRewriter:
     def __init__(self, graph: Graph, x: Ref, size: int) -> None:
         self._graph, self._size = graph, size

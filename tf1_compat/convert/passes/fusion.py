@@ -36,6 +36,10 @@ _LAYER_NORM = [
     ("Add", ("Mul", _NORMAL, "scale"), "offset"),
 ]
 
+_PRODUCT = ("BatchMatMul as product", "query", "key")
+_LOGITS = [("Mul", _PRODUCT, "factor"), ("RealDiv", _PRODUCT, "divisor"), _PRODUCT]
+_ATTENTION = ("BatchMatMul", ("Softmax", [("Add", _LOGITS, "bias"), _LOGITS]), "value")
+
 
 def _gelu(curve: Any) -> Any:
     gate = ("Add", curve, 1)
@@ -100,10 +104,20 @@ def _layer_norm(graph: Graph, emit: Emit, found: Found) -> Ref | None:
     return emit("LayerNorm", found["x"], found["scale"], found["offset"], epsilon=epsilon)
 
 
+def _attention(graph: Graph, emit: Emit, found: Found) -> Ref | None:
+    factor, divisor = (scalar(graph, found[x]) if x in found else 1.0 for x in ("factor", "divisor"))
+    first, second = (graph.node(found[x]).attrs for x in ("product", "root"))
+    if not (factor and divisor) or first != {"adj_x": False, "adj_y": True} or any(second.values()):
+        return None
+    inputs = [found[x] for x in ("query", "key", "value", "bias") if x in found]
+    return emit("Attention", *inputs, scale=factor / divisor)
+
+
 _RULES: list[tuple[Any, Rule]] = [
     (_DROPOUT, _dropout),
     (_MOMENT, _variance),
     (_LAYER_NORM, _layer_norm),
+    (_ATTENTION, _attention),
     (_GELU, lambda graph, emit, found: emit("Gelu", found["x"])),
     (_GELU_TANH, lambda graph, emit, found: emit("GeluTanh", found["x"])),
 ]
@@ -111,7 +125,7 @@ _RULES: list[tuple[Any, Rule]] = [
 
 def fuse(graph: Graph) -> None:
     for name, node in list(graph.nodes.items()):
-        if node.op in ("Add", "AddV2", "Maximum", "Mean", "Mul", "SelectV2") and graph.resolve(name) == name:
+        if node.inputs and graph.resolve(name) == name:
             emit = graph.emitter(name, graph.contexts[name], graph.ranks[name])
             for pattern, rule in _RULES:
                 if (found := match(graph, name, pattern, root=name)) and (fused := rule(graph, emit, found)):

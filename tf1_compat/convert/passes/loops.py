@@ -53,9 +53,9 @@ class _LoopBuilder:
         if not self.steps:
             return self._build_unbounded()
         for node in self.body():
-            if node.op == "ListGather" and not self.inside(graph.node(node.inputs[0])):
-                if indices := self._indices(node.inputs[1]):
-                    graph.forward(node.name, self._item_of(self.outer("ListGather", node.inputs[0], indices)))
+            reads_outside = node.op == "ListGather" and not self.inside(graph.node(node.inputs[0]))
+            if reads_outside and (indices := self._indices(node.inputs[1])):
+                graph.forward(node.name, self._item_of(self.outer("ListGather", node.inputs[0], indices)))
         writes = self._take_writes()
         stacked = [value for _, _, value in writes]
         if tests:
@@ -99,7 +99,7 @@ class _LoopBuilder:
         return others
 
     def _is_wide(self, counter: Ref) -> bool:
-        return self._dtype(self.carries[counter].following) != "int32"
+        return self._dtype(counter) != "int32"
 
     def _dtype(self, value: Ref) -> str:
         return self.graph.specs[self.graph.resolve(value)].dtype
@@ -147,7 +147,7 @@ class _LoopBuilder:
         for test in tests[1:]:
             active = self._typed("bool", "LogicalAnd", active, test)
         for name, carry in self.carries.items():
-            kept = self._typed(self._dtype(carry.following), "SelectV2", active, carry.following, name)
+            kept = self._typed(self._dtype(name), "SelectV2", active, carry.following, name)
             self.carries[name] = replace(carry, following=kept)
         return [
             self._typed(self._dtype(x), "SelectV2", active, x, self.inner("ZerosLike", x)) for x in stacked

@@ -8,7 +8,7 @@ doesn't depend on the data runs just before its first use.
 import math
 import posixpath
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tf1_compat.convert.ops import LOWERINGS, Host
@@ -18,6 +18,7 @@ from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.program import Node, Ref, Scope, Spec, Stage, Weight, producer, ref
 
 _ACTIVATIONS = {*ACTIVATIONS, "LeakyRelu"}
+_ARITHMETIC = {"Add", "AddV2", "BiasAdd", "Mul", "RealDiv", "Sub"}
 _NONLINEAR = {*_ACTIVATIONS, "Maximum", "MaxPool", "Scan"}
 # A layer may end in these, to put its result into shape.
 _REARRANGING = {"BatchToSpaceND", "ListGather", "ListScatter", "Reshape", "Squeeze", "Transpose"}
@@ -30,6 +31,14 @@ class _Layer:
     stages: list[Stage] = field(default_factory=list)
     output: Spec | None = None
     finished: bool = False  # Its kernel's result went through a nonlinearity, or on to another layer.
+
+
+@dataclass
+class _Call:
+    layer: _Layer
+    first: int  # positions among the nodes that depend on the data
+    last: int = 0
+    kernels: set[str] = field(default_factory=set)  # One that is applied again starts another call.
 
 
 def _scope_of(weight: Weight) -> str:
@@ -55,7 +64,7 @@ class Layers:
 
     def stages(self, graph: Graph, outputs: list[Ref], others: list[Ref]) -> list[Stage]:
         """`others` are the losses and updates, which come last."""
-        flowing, owners = self._trace(graph, outputs)
+        flowing, calls = self._trace(graph, outputs)
         data, placed = {node.name for node in flowing}, set[str]()
         uses = Counter([*outputs, *(source for node in flowing for source in node.inputs)])
 
@@ -65,19 +74,14 @@ class Layers:
             return Stage(nodes)
 
         stages, start = [], 0
-        owned = [index for index, node in enumerate(flowing) if node.name in owners]
-        for first, last in _runs(owned, [owners[flowing[index].name] for index in owned]):
-            stages.append(stage_of([node.name for node in flowing[start:first]]))
-            output, start = _main_output(graph, flowing[last], uses), last + 1
-            while start < len(flowing) and flowing[start].name not in owners:
-                if not _ends(flowing[start], flowing[start - 1], flowing[last], output, uses):
-                    break
-                output, start = flowing[start].name, start + 1
-            stage = stage_of([node.name for node in flowing[first:start]])
-            stage.input = next(source for source in flowing[first].inputs if producer(source) in data)
-            stage.output, layer = output, owners[flowing[first].name]
-            layer.stages.append(stage)
-            layer.output = layer.output or graph.specs.get(output, Spec(output, None, "float32"))
+        for call, limit in zip(calls, [*(call.first for call in calls[1:]), len(flowing)], strict=False):
+            stages.append(stage_of([node.name for node in flowing[start : call.first]]))
+            nodes = flowing[call.first : call.last + 1]
+            output = _finish(graph, nodes, flowing[call.last + 1 : limit], uses)
+            stage, start = stage_of([node.name for node in nodes]), call.first + len(nodes)
+            stage.input, stage.output = next(x for x in nodes[0].inputs if producer(x) in data), output
+            call.layer.stages.append(stage)
+            call.layer.output = call.layer.output or graph.specs.get(output, Spec(output, None, "float32"))
             stages.append(stage)
         stages.append(stage_of(outputs + others))
         return [stage for stage in stages if stage.nodes]
@@ -105,10 +109,11 @@ class Layers:
             scopes.append(Scope(name, sorted(layer.weights, key=lambda w: position[w.name]), layer.output))
         return scopes
 
-    def _trace(self, graph: Graph, outputs: list[Ref]) -> tuple[list[Node], dict[str, _Layer]]:
-        """The nodes that depend on the data, and the layer of each that takes variables."""
-        flowing, owners, current = [], {}, None
+    def _trace(self, graph: Graph, outputs: list[Ref]) -> tuple[list[Node], list[_Call]]:
+        """The nodes that depend on the data, and the runs of them that take one layer's variables."""
+        flowing, calls = list[Node](), list[_Call]()
         derived: dict[str, dict[str, Weight]] = {}  # for each other node, the variables that went into it
+        waiting: dict[str, dict[str, Weight]] = {}  # the same, for a product that a scan is about to take
         for node in graph.needed(outputs):
             sources = [derived.get(producer(source)) for source in node.inputs]
             weights = {name: weight for source in sources if source for name, weight in source.items()}
@@ -116,24 +121,33 @@ class Layers:
                 derived[node.name] = {node.name: self._weights[node.name]}
             elif node.op in LOWERINGS and LOWERINGS[node.op].host is Host.ALWAYS:
                 derived[node.name] = {}
-            elif None not in sources and node.op not in ("Input", "Scan") and (weights or not draws([node])):
-                derived[node.name] = weights
-            elif node.name in graph.projections:
-                flowing.append(node)
+            elif None not in sources and node.op != "Input" and (weights or not draws([node])):
                 derived[node.name] = weights
             else:
                 flowing.append(node)
-                if weights:
-                    layer = self._layer_for(list(weights.values()), current)
-                    owners.update(
-                        dict.fromkeys([node.name, *graph.projections.intersection(node.inputs)], layer)
-                    )
-                    if current and current is not layer:
-                        current.finished = True
-                    current = layer
-                if current and node.op in _NONLINEAR:
-                    current.finished = True
-        return flowing, owners
+                if node.name in graph.projections:
+                    waiting[node.name] = weights
+                elif weights := weights | {k: v for x in node.inputs for k, v in waiting.get(x, {}).items()}:
+                    self._apply(list(weights.values()), flowing, calls, waiting)
+                if calls and node.op in _NONLINEAR:
+                    calls[-1].layer.finished = True
+        return flowing, calls
+
+    def _apply(
+        self, weights: list[Weight], flowing: list[Node], calls: list[_Call], waiting: Collection[str]
+    ) -> None:
+        """Add the last of `flowing` to the last of `calls`, or start another call with it."""
+        node, current = flowing[-1], calls[-1] if calls else None
+        layer = self._layer_for(weights, current.layer if current else None)
+        kernels = {x.name for x in weights if _is_kernel(x) and node.op not in _ARITHMETIC}
+        if not current or current.layer is not layer or current.kernels & kernels:
+            if current and current.layer is not layer:
+                current.layer.finished = True
+            free = range(current.last + 1 if current else 0, len(flowing) - 1)
+            first = next((i for i in free if flowing[i].name in waiting), len(flowing) - 1)
+            calls.append(_Call(layer, first))
+        calls[-1].last = len(flowing) - 1
+        calls[-1].kernels |= kernels
 
     def _layer_for(self, weights: list[Weight], current: _Layer | None) -> _Layer:
         fresh = [weight for weight in weights if weight.name not in self._owners]
@@ -161,29 +175,30 @@ class Layers:
         layer.finished &= not any(map(_is_kernel, weights))
 
 
-def _runs(indices: list[int], layers: list[_Layer]) -> list[tuple[int, int]]:
-    runs: list[tuple[int, int]] = []
-    for position, index in enumerate(indices):
-        if position and layers[position - 1] is layers[position]:
-            runs[-1] = (runs[-1][0], index)
-        else:
-            runs.append((index, index))
-    return runs
-
-
 def _main_output(graph: Graph, node: Node, uses: Counter[Ref]) -> Ref:
-    """Of several outputs, the last that holds numbers and is used: a scan's sequence, or a cell's output."""
+    """Of several outputs, one that holds numbers and is used. A loop's sequence follows its state."""
     if node.op in ("Scan", "Cond", "While", "LSTMBlockCell"):
         blocks = [node.attrs[key] for key in ("body", "then") if key in node.attrs]
         used = [x for i in range(len(blocks[0].results) if blocks else 7) if uses[x := ref(node.name, i)]]
         floats = [x for x in used if x in graph.specs and "float" in graph.specs[x].dtype]
-        return (floats or used or [node.name])[-1]
+        return (floats or used or [node.name])[0 if node.op == "Cond" else -1]
     return node.name
 
 
-def _ends(node: Node, previous: Node, last: Node, output: Ref, uses: Counter[Ref]) -> bool:
-    """Whether `node` finishes the layer whose last variable went into `last`."""
-    if output not in node.inputs or uses[output] > 1 or previous.op in _ACTIVATIONS:
-        return False
-    scope = posixpath.dirname(last.name)
-    return node.op in _ACTIVATIONS or (node.op in _REARRANGING and node.name.startswith(f"{scope}/"))
+def _finish(graph: Graph, nodes: list[Node], following: list[Node], uses: Counter[Ref]) -> Ref:
+    """Extend a layer's `nodes` with those of `following` that complete its output, and return that."""
+    output, scope = _main_output(graph, nodes[-1], uses), posixpath.dirname(nodes[-1].name)
+    for node in following:
+        if output not in node.inputs or uses[output] > 1 or nodes[-1].op in _ACTIVATIONS:
+            break
+        # A normalization ends by adding two branches that each took a variable.
+        joins = node.op in _ARITHMETIC and set(node.inputs) <= {earlier.name for earlier in nodes}
+        if not (
+            joins
+            or node.op in _ACTIVATIONS
+            or (node.op in _REARRANGING and node.name.startswith(f"{scope}/"))
+        ):
+            break
+        nodes.append(node)
+        output = node.name
+    return output
