@@ -33,7 +33,7 @@ def noise(model: Any) -> Any:
 
 def resized_for_survey(model: Any, x: Any) -> Any:
     """Enough examples to tell one probe from another. Their values don't matter."""
-    width = statistics.median_low([weight.shape[-1] for weight in model.weights if weight.shape] or [1])
+    width = statistics.median_low([weight.shape[-1] for weight in model.weights if weight.ndim] or [1])
     return _rows(x, int(np.clip(_SURVEYED // max(width, 1), 8, 128)))
 
 

@@ -7,9 +7,7 @@ from keras_initkit.initialization.curves import Curve
 from keras_initkit.initialization.parts import Linear, Part, Target
 from keras_initkit.initialization.survey import Call, Survey
 
-# Layers in a row. Past the first count a stack trains better if it starts out linear, and past the
-# second its convolutions start as one tap, since full windows would blur the signal away.
-_SHALLOW, _BLURRED = 6, 12
+_SHALLOW = 6  # With more layers than this in a row, a stack trains better if it starts out linear.
 
 
 def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
@@ -24,7 +22,7 @@ def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
 
     for call in calls:
         target, deep = targets[call.part], depths[call] > _SHALLOW
-        target.orthogonal, target.delta = deep, depths[call] > _BLURRED and call.link is not None
+        target.orthogonal, target.delta = deep, deep and call.link is not None
         target.principal = deep and call.link is None
         if call.curve:
             target.variance, mirror = call.curve.operating_point(depths[call])

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from keras_initkit import _keras_private
+from keras_initkit.signal import backends
 from keras_initkit.signal.walk import walk
 
 
@@ -83,7 +84,7 @@ def build_for(model: Any, x: Any) -> None:
         return None if tensor is None else keras.KerasTensor(tensor.shape, tensor.dtype)
 
     if not all(getattr(site.operation, "built", True) for site in walk(model).values()):
-        with blaming("x", x):
+        with blaming("x", x), backends.load().eagerly():
             _keras_private.compute_output_spec(model, keras.tree.map_structure(symbolic, x))
 
 

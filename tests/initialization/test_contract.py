@@ -172,7 +172,7 @@ def test_a_rematerialized_model():
 
 
 @pytest.mark.backends("tensorflow")
-def test_a_call_under_tf_function_keeps_no_probe():
+def test_a_call_under_tf_function_keeps_no_stale_weights():
     import tensorflow as tf
 
     class Compiled(keras.Model):
@@ -185,6 +185,7 @@ def test_a_call_under_tf_function_keeps_no_probe():
             return self.dense(x)
 
     model = Compiled()
+    initkit.diagnose(model, 30 * X)
     initkit.initialize(model, 30 * X)
     assert to_numpy(model(30 * X)).var() == pytest.approx(1, rel=0.05)
 

@@ -11,6 +11,8 @@ from sklearn.datasets import load_digits
 
 import keras_initkit as initkit
 
+# The choices are made on the host, and TensorFlow and JAX would spend minutes on these deep models.
+one_backend = pytest.mark.backends("torch")
 with_and_without_data = pytest.mark.parametrize("measured", [True, False], ids=["measured", "theory"])
 
 
@@ -42,6 +44,7 @@ def snake(z):
     return z + ops.square(ops.sin(z))
 
 
+@one_backend
 @with_and_without_data
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu", "mish", "selu", "softplus", snake])
 def test_a_plain_mlp(activation, measured):
@@ -49,13 +52,14 @@ def test_a_plain_mlp(activation, measured):
     assert_level(model, noise(128, 33), "Dense", measured=measured)
 
 
+@one_backend
 @with_and_without_data
 def test_sigmoids_without_biases(measured):
     model = stack((32,), 24, lambda: layers.Dense(32, "sigmoid", use_bias=False))
     assert_level(model, noise(128, 32), "Dense", measured=measured)
 
 
-@pytest.mark.backends("torch")  # The others would spend the time on compiling.
+@one_backend
 @settings(max_examples=15)
 @given(st.integers(13, 150), st.integers(16, 70), st.sampled_from(["silu", "elu", "exponential", "softsign"]))
 def test_any_depth_and_width(depth, width, activation):
@@ -63,6 +67,7 @@ def test_any_depth_and_width(depth, width, activation):
     assert_level(model, noise(128, width), "Dense", gradients=10)
 
 
+@one_backend
 @pytest.mark.parametrize(
     "between",
     [
@@ -77,6 +82,7 @@ def test_activations_and_normalizations_as_layers(between):
     assert_level(stack((32,), 30, lambda: [layers.Dense(32), between()]), noise(128, 32), "Dense")
 
 
+@one_backend
 @with_and_without_data
 @pytest.mark.parametrize(
     "convolution",
@@ -185,11 +191,13 @@ def test_a_post_norm_transformer_keeps_its_tokens_apart():
     assert to_numpy(model(x)).var(axis=1).mean() > 0.75
 
 
+@one_backend
 def test_dropout_is_made_up_for():
     model = stack((64,), 20, lambda: [layers.Dense(64, "relu"), layers.Dropout(0.2)])
     assert_level(model, noise(256, 64), "Dense")
 
 
+@one_backend
 @pytest.mark.parametrize("activation", ["gelu", "sigmoid"])
 def test_a_deep_network_learns_real_data_where_the_default_does_not(activation):
     x, y = load_digits(return_X_y=True)

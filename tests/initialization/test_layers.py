@@ -113,6 +113,15 @@ def test_recurrent_layers_gate_by_gate(make, gates, shape):
         assert to_numpy(model.weights[2]).reshape(4, -1).mean(axis=1) == pytest.approx([0, 1, 0, 0], abs=0.05)
 
 
+@pytest.mark.parametrize("kind", [layers.Attention, layers.AdditiveAttention])
+def test_the_scale_of_attention_scores(kind):
+    inputs = keras.Input((5, 64))
+    model = keras.Model(inputs, kind(use_scale=True)([inputs, inputs]))
+    model.set_weights([model.get_weights()[0] + 9])
+    assert not initkit.initialize(model, seed=0).left_alone
+    assert np.square(model.get_weights()[0]).sum() == pytest.approx(1, rel=0.4)
+
+
 def test_padding_does_not_count():
     model = keras.Sequential([layers.Masking(), layers.Dense(16)])
     x = noise(32, 8, 16) * (np.arange(8) < 2)[:, None]

@@ -53,5 +53,5 @@ class Scores(Part):
 
     def reset(self, draft: Draft) -> None:
         for variable in self.layer.trainable_weights:
-            shape = variable.shape
+            shape = tuple(variable.shape)
             draft.set(variable, self._normal(draft, variable, 1 / shape[0]) if shape else 1.0)

@@ -23,6 +23,7 @@ resume = contextlib.nullcontext
 
 @contextlib.contextmanager
 def eagerly() -> Iterator[None]:
+    """A user's `tf.function` that was traced now would keep our stand-ins for its weights for good."""
     before = tf.config.functions_run_eagerly()
     tf.config.run_functions_eagerly(True)
     try:
@@ -132,4 +133,5 @@ def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> T
             value = loss(values)
         return tape.gradient(value, values)
 
-    return run([snapshot(variable) for variable in variables], data, grad)
+    with eagerly():
+        return run([snapshot(variable) for variable in variables], data, grad)
