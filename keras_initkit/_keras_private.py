@@ -57,9 +57,9 @@ def einsum_labels(layer: Any) -> tuple[str, str, str]:
     return layer.einsum_axes.inputs, layer.einsum_axes.kernel, layer.einsum_axes.output
 
 
-def full_precision() -> Any:
-    """A scope in which variables read as they are stored, whatever the mixed-precision policy."""
-    return _backend.common.AutocastScope(None)
+def full_precision(layer: Any) -> Any:
+    """A scope in which `layer`'s variables read as they are stored, whatever its policy."""
+    return _backend.common.AutocastScope(layer.variable_dtype)
 
 
 def takes_mask(layer: Any) -> bool:

@@ -40,7 +40,7 @@ def main(lab: Lab, depth: int = 30) -> dict[float, Any]:
     print_table(f"Growth of the standard deviation over {depth} layers", header, rows)
     both_ways[0].set(title="Activations", xlabel="layers from the input, L", ylabel="growth of the signal")
     both_ways[1].set(title="Gradients", xlabel="layers from the output, L")
-    both_ways[0].legend(loc="lower left")
+    figure.legend(*both_ways[0].get_legend_handles_labels(), loc="outside right center")
     lab.save(figure)
     return growth
 

@@ -14,7 +14,7 @@ from common import Lab, panels, print_table, run
 import keras_initkit as initkit
 
 DEPTH = 10
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "tanh, N(0, 0.01²)": ("tanh", lambda: keras.initializers.RandomNormal(stddev=0.01)),
     "tanh, N(0, 1)": ("tanh", lambda: keras.initializers.RandomNormal(stddev=1.0)),
     "tanh, Xavier": ("tanh", initkit.initializers.GlorotNormal),

@@ -18,7 +18,11 @@ from keras.layers import Dense
 import keras_initkit as initkit
 
 WIDTHS = (2048, 1024, 512, 256, 128, 64)
-FANS = {"fan_in": lambda n, m: n, "fan_out": lambda n, m: m, "fan_avg": lambda n, m: (n + m) / 2}
+FANS: dict[str, Any] = {
+    "fan_in": lambda n, m: n,
+    "fan_out": lambda n, m: m,
+    "fan_avg": lambda n, m: (n + m) / 2,
+}
 ACTIVATIONS = {"sigmoid": "sigmoid", "tanh": "tanh", "4 sigmoid - 2": initkit.activations.scaled_sigmoid}
 
 

@@ -73,7 +73,7 @@ def main(lab: Lab, depth: int = 10, epochs: int = 4, seeds: int = 8) -> dict[tup
     grid[0].set_ylabel("test accuracy")
     figure.suptitle(f"{depth} layers after {epochs} epochs: each seed, and the mean with its 95% interval")
     lab.save(figure)
-    return accuracies | differences
+    return dict([*accuracies.items(), *differences.items()])
 
 
 if __name__ == "__main__":

@@ -23,9 +23,8 @@ DROPOUTS = {
 
 def next_variances(variances: Any, largest_mean: float) -> Any:
     """A row for each variance, over means and over weights that training has moved a little."""
-    variance, mean, omega, tau = np.ix_(
-        variances, np.linspace(-largest_mean, largest_mean, 5), [-0.1, 0, 0.1], [0.8, 1, 1.25]
-    )
+    means = np.linspace(-largest_mean, largest_mean, 5)
+    variance, mean, omega, tau = np.ix_(variances, means, np.array([-0.1, 0, 0.1]), np.array([0.8, 1, 1.25]))
     return initkit.variance_map("selu", mean, variance, omega=omega, tau=tau).variance.reshape(
         len(variances), -1
     )
@@ -77,7 +76,7 @@ def main(lab: Lab, depth: int = 32, width: int = 256) -> dict[str, Any]:
     depth_axes.hlines([1, predicted], 1, depth, color="0.5", linestyle=":", label="fixed points")
     depth_axes.set(title=f"A network, with dropout of {RATE}", xlabel="layer", ylabel="variance", ylim=0)
 
-    rows = [
+    rows: list[list[object]] = [
         ["Fixed point: mean, variance", "0, 1", f"{abs(point.mean):.4f}, {point.variance:.4f}"],
         ["Its rate of contraction", "below 1", point.rate],
         ["Largest next / current variance in [3, 16]", "below 1", ratios["large"].max()],

@@ -19,7 +19,7 @@ def batch_norm() -> Any:
     return layers.BatchNormalization(momentum=0.9)
 
 
-AFTER_A_CONVOLUTION = {
+AFTER_A_CONVOLUTION: dict[str, Any] = {
     "no norm": lambda: [layers.ReLU()],
     "batch norm before ReLU": lambda: [batch_norm(), layers.ReLU()],
     "batch norm after ReLU": lambda: [layers.ReLU(), batch_norm()],

@@ -56,7 +56,7 @@ def test_logits():
 def test_full_precision_and_mask_arguments():
     class Reader(keras.layers.Dense):
         def call(self, inputs):
-            with private.full_precision():
+            with private.full_precision(self):
                 stored = self.kernel.value
             return stored, self.kernel.value
 

@@ -51,7 +51,7 @@ class Highway(keras.layers.Layer):
         if isinstance(activation, numbers.Integral):
             remedy = "Highway takes no number of units: it keeps its input's width. Pass an activation."
             raise _arguments.invalid("activation", activation, remedy)
-        if not isinstance(gate_bias, numbers.Real) or not math.isfinite(gate_bias):
+        if not isinstance(gate_bias, numbers.Real | float) or not math.isfinite(gate_bias):
             raise _arguments.invalid("gate_bias", gate_bias, "Pass a finite number, such as -3.0.")
         self.initial_gate_bias = float(gate_bias)
         # Not `activation`, which by Keras' convention is what a layer's output has been through.

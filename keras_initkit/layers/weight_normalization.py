@@ -25,7 +25,7 @@ class _Kernel:
     scale: Any = None
 
     def lengths(self) -> Any:
-        with _keras_private.full_precision():
+        with _keras_private.full_precision(self.owner):
             return ops.reshape(ops.sqrt(self._squared_lengths(_widened(self.direction.value))), (-1,))
 
     def normalized(self, factor: Any = None) -> Any:
@@ -126,7 +126,7 @@ class WeightNormalization(keras.layers.Wrapper):
         """What stands in for the layer's variables, by their `id`, at full precision."""
         calibrated = self._calibrated_kernel() if self.data_init else None
         values = {}
-        with _keras_private.full_precision():
+        with _keras_private.full_precision(self.layer):
             for kernel in self._kernels:
                 if kernel.owner.quantization_mode:
                     raise ValueError(f"{self.name!r} wraps a quantized kernel. Fold, then quantize.")
@@ -182,7 +182,7 @@ class WeightNormalization(keras.layers.Wrapper):
             values[id(self.layer.bias)] = ops.zeros(self.layer.bias.shape, self.layer.variable_dtype)
         with (
             Overlay(self.layer, values),
-            _keras_private.full_precision(),
+            _keras_private.full_precision(self.layer),
             replaced(self.layer, "activation", None),
         ):
             return self.layer.call(ops.cast(inputs, self.layer.variable_dtype))
