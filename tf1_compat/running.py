@@ -90,11 +90,12 @@ def enable(*, graph_mode: bool = True, packages: Iterable[str] = ()) -> None:
 def run(script: str, args: Sequence[str], packages: Iterable[str] = ()) -> None:
     """Do as `python script *args` does. Only a Keras 3 program keeps eager execution on."""
     from tf1_compat_rewriter.imports import Code
-    from tf1_compat_rewriter.programs import Project, Script
+    from tf1_compat_rewriter.programs import keeps_eager
+    from tf1_compat_rewriter.project import Project, Script
 
     path = Path(script).absolute()
     program = Script(path.resolve(), Code(decode_source(path.read_bytes()), str(path)))
-    _switch_on(not Project([program]).keeps_eager(program), packages)
+    _switch_on(not keeps_eager(Project([program]), program), packages)
     loader = _RewritingLoader("__main__", str(path))
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(__file__=str(path), __loader__=loader, __builtins__=builtins)

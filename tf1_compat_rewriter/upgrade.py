@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tf1_compat_rewriter import documents
 from tf1_compat_rewriter.advice import explain
-from tf1_compat_rewriter.programs import Project, Script
+from tf1_compat_rewriter.programs import graph_mode_edits
+from tf1_compat_rewriter.project import Project, Script
 from tf1_compat_rewriter.support import first_missing
 
 _NOT_THE_PROJECTS = {"__pycache__", "dist-packages", "node_modules", "site-packages"}
@@ -66,7 +67,7 @@ def plan(paths: Iterable[Path]) -> Plan:
 
     project = Project(script for _, script in read.values())
     for path, (document, script) in read.items():
-        if edits := document.code.import_edits() + project.graph_mode_edits(script):
+        if edits := document.code.import_edits() + graph_mode_edits(project, script):
             result.changes.append(Change(path, document.text, document.edited(edits), document.encoding))
         for line, name in script.uses:
             if missing := first_missing(name):

@@ -29,7 +29,10 @@ class LearnModeKeys:
 def disable_v2_behavior() -> None:
     """Make the whole process a TF1 program: graph mode, and the aliases of its day, such as `np.float`."""
     restore_aliases()
+    verbosity = tf.logging.get_verbosity()
+    tf.logging.set_verbosity(tf.logging.ERROR)  # It calls itself deprecated.
     tf.disable_v2_behavior()
+    tf.logging.set_verbosity(verbosity)
 
 
 def enable_eager_execution(*args: Any, **kwargs: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from tf1_compat import v1
 from tf1_compat.v1 import _core
 from tf1_compat.v1._contrib import utils
 from tf1_compat.v1._contrib.arg_scope import add_arg_scope
@@ -80,8 +81,12 @@ class _Layer(SimpleNamespace):
             role=role,
             shape=shape,
             dtype=self.dtype,
-            initializer=initializer,
-            regularizer=regularizer,
+            initializer=v1.keras.initializers.get(initializer)
+            if isinstance(initializer, str)
+            else initializer,
+            regularizer=v1.keras.regularizers.get(regularizer)
+            if isinstance(regularizer, str)
+            else regularizer,
             trainable=self.trainable,
         )
 

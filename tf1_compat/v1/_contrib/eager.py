@@ -11,7 +11,7 @@ def Iterator(dataset: Any) -> Any:
     return iter(dataset)
 
 
-class Network(v1.keras.Model):  # type: ignore[misc, name-defined]
+class Network(v1.keras.Model):
     """A model whose layers are declared with `track_layer`."""
 
     def __init__(self, name: str | None = None) -> None:

@@ -15,7 +15,7 @@ def _at_least(values: Any, bound: Any) -> Any:
     return tf.maximum(values, bound), lambda g: (g * tf.cast((values >= bound) | (g < 0), g.dtype), None)
 
 
-class GDN(v1.layers.Layer):  # type: ignore[misc, name-defined]
+class GDN(v1.layers.Layer):
     """The variables are the square roots of `beta` and `gamma`, which keeps those positive."""
 
     def __init__(
@@ -58,4 +58,5 @@ class GDN(v1.layers.Layer):  # type: ignore[misc, name-defined]
 
 def gdn(inputs: Any, *args: Any, name: str | None = None, reuse: Any = None, **kwargs: Any) -> Any:
     """A `GDN` of these arguments, applied to `inputs`."""
-    return GDN(*args, name=name, dtype=inputs.dtype.base_dtype, _scope=name, _reuse=reuse, **kwargs)(inputs)
+    kwargs |= {"name": name, "dtype": inputs.dtype.base_dtype, "_scope": name, "_reuse": reuse}
+    return GDN(*args, **kwargs)(inputs)

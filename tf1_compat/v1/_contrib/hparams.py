@@ -43,6 +43,7 @@ def parse_values(values: str, type_map: Mapping[str, type], ignore_unknown: bool
             value = _parse(name, type_map[name], match["value"])
         else:
             value = [_parse(name, type_map[name], text) for text in re.findall("[^ ,]+", match["values"])]
+        holder: Any
         holder, key = (
             (results.setdefault(name, {}), int(match["index"])) if match["index"] else (results, name)
         )

@@ -160,7 +160,7 @@ def spatial_softmax(
         _, channels, height, width = utils.sizes(features)
         grid = tf.meshgrid(tf.linspace(-1.0, 1.0, height), tf.linspace(-1.0, 1.0, width), indexing="ij")
         initializer = Ones() if temperature is None else v1.constant_initializer(temperature)
-        options = {"shape": (), "initializer": initializer, "trainable": trainable}
+        options: dict[str, Any] = {"shape": (), "initializer": initializer, "trainable": trainable}
         temperature = utils.layer_variable("temperature", variables_collections, **options)
         attention = tf.nn.softmax(tf.reshape(features, [-1, height * width]) / temperature)
         return tf.reshape(tf.matmul(attention, tf.reshape(tf.stack(grid, -1), [-1, 2])), [-1, 2 * channels])

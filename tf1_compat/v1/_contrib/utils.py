@@ -92,7 +92,7 @@ def last_dimension(shape: Any, min_rank: int = 1) -> int:
     return _dimension(shape, -1, min_rank)
 
 
-def channel_dimension(shape: Any, data_format: str, min_rank: int = 1) -> int:
+def channel_dimension(shape: Any, data_format: str | None, min_rank: int = 1) -> int:
     return _dimension(shape, channel_axis(data_format), min_rank)
 
 

@@ -53,6 +53,41 @@ CASES = {
             "tf.tanh, half, half, 'n', ['w'], ['b'], ['outs'], False, l2(0.1), l2(0.2)",
             "bias_init=None",
         ),
+        *vary(
+            f"layers.conv2d({IMAGE}, 3, 2@)",
+            "weights_regularizer=l2(0.0)",
+            "weights_initializer='he_normal', weights_regularizer='l2'",
+            "weights_initializer=tf.keras.initializers.he_uniform(), biases_initializer=tf.ones_initializer",
+        ),
+        *(
+            f"{layer}(tf.placeholder_with_default({IMAGE}, [None, None, None, 4]){rest})"
+            for layer, rest in [
+                ("layers.conv2d", ", 3, 2, rate=2"),
+                ("layers.conv2d_transpose", ", 3, 2, 2"),
+                ("layers.separable_conv2d", ", None, 2, rate=2"),
+                ("layers.batch_norm", ", updates_collections=None"),
+                ("layers.instance_norm", ""),
+                ("layers.layer_norm", ""),
+                ("layers.flatten", ""),
+                ("tf.layers.conv2d", ", 3, 2, dilation_rate=2, kernel_regularizer=l2(0.0)"),
+                ("tf.layers.conv2d_transpose", ", 3, 2, 2"),
+            ]
+        ),
+        # 1.15 can't run these on a CPU, so only their shapes and variables count.
+        *(
+            f"layers.{layer}, data_format='{layout}').shape.as_list()"
+            for layer, layout in [
+                (f"conv1d({SERIES}, 3, 2, 2", "NCW"),
+                (f"conv2d({IMAGE}, 3, 2, [2, 1]", "NCHW"),
+                (f"conv3d({VOLUME}, 3, 2, 2", "NCDHW"),
+                (f"conv2d_transpose({IMAGE}, 3, 2, [2, 1]", "NCHW"),
+                (f"conv3d_transpose({VOLUME}, 3, 2, 2", "NCDHW"),
+                (f"separable_conv2d({IMAGE}, 3, 2, 2, 2", "NCHW"),
+                (f"batch_norm({IMAGE}, is_training=False", "NCHW"),
+                (f"max_pool2d({IMAGE}, 2, [2, 1]", "NCHW"),
+                (f"avg_pool3d({VOLUME}, 2", "NCDHW"),
+            ]
+        ),
         "layers.legacy_relu(x(2, 4), 3), layers.legacy_linear(x(2, 4), 3)",
         "[f(x(2, 4), 3) for f in (layers.linear, layers.relu, layers.relu6, layers.elu)]",
         *vary(
@@ -122,8 +157,9 @@ CASES = {
         *vary(
             f"layers.gdn({IMAGE}@)",
             "True, 0.2, 0.3, 0.1, activity_regularizer=l2(0.1), name='n'",
-            "data_format='channels_first', trainable=False",
+            "trainable=False",
         ),
+        f"layers.gdn({IMAGE}, data_format='channels_first').shape.as_list()",
         *vary(f"layers.unit_norm({SERIES}, 1@)", "epsilon=0.1, scope='s'"),
         *refused(f"layers.group_norm({IMAGE}, 3)", f"layers.layer_norm({SERIES}, begin_norm_axis=3)"),
         *refused(

@@ -1,0 +1,95 @@
+"""The files of a program, and which of them import which."""
+
+import ast
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from importlib.util import decode_source
+from pathlib import Path
+
+from tf1_compat_rewriter import usage
+from tf1_compat_rewriter.imports import Code, statements
+from tf1_compat_rewriter.resolver import join
+
+
+def imported_names(node: ast.AST) -> Iterator[str]:
+    """Dotted names that may be modules. A relative one starts with its dots."""
+    match node:
+        case ast.Import(names):
+            yield from (alias.name for alias in names)
+        case ast.ImportFrom(module, names, level):
+            yield from ("." * level + join(module or "", alias.name) for alias in names)
+
+
+class Script:
+    """What one file imports, and which of TensorFlow's names it uses."""
+
+    def __init__(self, path: Path, code: Code) -> None:
+        self.path, self.code = path, code
+        self.imports = {name for node in statements(code.tree) for name in imported_names(node)}
+        mentioned = "tensorflow" in code.text or "tf1_compat" in code.text
+        self.uses = usage.uses(code.tree) if mentioned else []
+
+    def lines_using(self, pattern: re.Pattern[str]) -> list[int]:
+        return [use.line for use in self.uses if pattern.match(use.name)]
+
+
+class Project:
+    """Scripts, and the modules beside them that they import."""
+
+    def __init__(self, scripts: Iterable[Script]) -> None:
+        self._scripts: dict[Path, Script | None] = {script.path: script for script in scripts}
+        self._stems: dict[str, list[Path]] = defaultdict(list)  # a/b for both a/b.py and a/b/__init__.py
+        for path in self._scripts:
+            if path.suffix == ".py":
+                stem = path.parent if path.stem == "__init__" else path.with_suffix("")
+                self._stems[stem.name].append(stem)
+        self._find = functools.cache(self._find_modules)
+
+    def modules(self, importer: Script, names: Iterable[str]) -> set[Script]:
+        return {module for name in names for module in self._find(importer.path.parent, name)}
+
+    @functools.cached_property
+    def imported(self) -> set[Script]:
+        scripts = [script for script in self._scripts.values() if script]
+        return {module for script in scripts for module in self.modules(script, script.imports) - {script}}
+
+    def reach(self, scripts: Iterable[Script]) -> list[Script]:
+        """`scripts`, and all that they import."""
+        seen = set(scripts)
+        reach = list(seen)
+        for script in reach:
+            new = self.modules(script, script.imports) - seen
+            seen |= new
+            reach.extend(new)
+        return reach
+
+    def _find_modules(self, folder: Path, name: str) -> list[Script]:
+        """The files that importing `name` runs: from `folder`, or else from wherever in the project."""
+        parts = tuple(name.lstrip(".").split("."))
+        prefixes = [parts[:end] for end in range(1, len(parts) + 1)]
+        if dots := len(name) - len(name.lstrip(".")):
+            roots = set([folder, *folder.parents][dots - 1 : dots])
+        elif parts[0] in ("tensorflow", "tf1_compat", "keras", "keras_initkit"):
+            return []
+        elif (folder / parts[0]).is_dir() or (folder / f"{parts[0]}.py").is_file():
+            roots = {folder}
+        else:
+            roots = {
+                stem.parents[len(prefix) - 1]
+                for prefix in prefixes
+                for stem in self._stems[prefix[-1]]
+                if stem.parts[-len(prefix) :] == prefix
+            }
+        stems = [root.joinpath(*prefix) for root in roots for prefix in prefixes]
+        paths = [path for stem in stems for path in (stem / "__init__.py", Path(f"{stem}.py"))]
+        return [script for path in paths if (script := self._load(path))]
+
+    def _load(self, path: Path) -> Script | None:
+        if path not in self._scripts:
+            try:
+                self._scripts[path] = Script(path, Code(decode_source(path.read_bytes())))
+            except (OSError, SyntaxError, ValueError):  # Its own import will say so.
+                self._scripts[path] = None
+        return self._scripts[path]
