@@ -69,9 +69,9 @@ def with_contrib(tf: Any, x: Any) -> Any:
 def by_hand(tf: Any, x: Any) -> Any:
     for i in range(3):
         x = tf.nn.conv2d(x, tf.get_variable(f"w{i}", [3, 3, x.shape[-1], 16]), 1, "SAME")
-        x = tf.nn.relu(tf.nn.bias_add(x, tf.get_variable(f"b{i}", [16])))
+        x = tf.nn.relu(tf.nn.bias_add(x, tf.Variable(tf.zeros([16]))))
     x = tf.reshape(tf.nn.max_pool(x, 2, 2, "VALID"), [-1, 8 * 8 * 16])
-    return tf.nn.xw_plus_b(x, tf.get_variable("w", [8 * 8 * 16, 10]), tf.get_variable("b", [10]))
+    return tf.nn.xw_plus_b(x, tf.get_variable("w", [8 * 8 * 16, 10]), tf.Variable(tf.zeros([10])))
 
 
 def training_steps(steps: int) -> None:

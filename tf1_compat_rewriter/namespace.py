@@ -173,6 +173,11 @@ SOURCES: dict[str, list[str]] = {
     # tensorflow.python
     "python": [_PYTHON],
     "python.keras": [_KERAS, "tf_keras.src"],
+    "python.keras.utils.generic_utils": [f"{_KERAS}.utils", "tf_keras.src.utils.generic_utils"],
+    "python.keras.utils.tf_utils": [
+        "tf_keras.src.utils.control_flow_util: constant_value smart_cond",
+        "tf_keras.src.utils.tf_utils",
+    ],
     "python.layers.base": ["tf_keras.src.legacy_tf_layers.base", f"{_KERAS}.layers: InputSpec"],
     "python.layers.layers": [f"{_KERAS}.__internal__.legacy.layers"],
     **{
@@ -181,6 +186,7 @@ SOURCES: dict[str, list[str]] = {
     },
     "python.ops.rnn_cell": _CELL_INTERNALS,
     "python.ops.rnn_cell_impl": _CELL_INTERNALS,
+    "python.training.checkpoint_management": [f"{_PYTHON}.checkpoint.checkpoint_management"],
     "python.training.tracking": [f"{_PYTHON}.trackable", f"{_PYTHON}.checkpoint: util=checkpoint"],
     **_moved("framework.graph_util", f"{_TF}.graph_util: convert_variables_to_constants"),
     **_moved(

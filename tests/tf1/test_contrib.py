@@ -3,9 +3,11 @@
 import gzip
 import pickle
 import pickletools
+from collections import Counter
 
 import numpy as np
 import pytest
+import tf1_upgrade
 
 import tf1_compat.v1 as tf
 
@@ -115,6 +117,20 @@ def test_mnist_names_a_file_that_is_missing_or_foreign(tmp_path):
         (mirror / f"train-{name}-ubyte.gz").write_bytes(gzip.compress(b"<html>"))
     with pytest.raises(ValueError, match=r"data/train-images.* is not an MNIST file of images"):
         read(str(folder), source_url=f"{mirror.as_uri()}/")
+
+
+def test_a_step_of_slim_layers_runs_the_same_ops_as_one_written_by_hand():
+    def ops(model):
+        with tf.Graph().as_default(), tf.Session() as session:
+            step = tf.train.AdamOptimizer().minimize(
+                tf.nn.l2_loss(model(tf, tf.random_normal([2, 16, 16, 3])))
+            )
+            session.run(tf.global_variables_initializer())
+            ran = tf.RunMetadata()
+            session.run(step, options=tf.RunOptions(output_partition_graphs=True), run_metadata=ran)
+            return Counter(node.op for graph in ran.partition_graphs for node in graph.node)
+
+    assert ops(tf1_upgrade.with_contrib) == ops(tf1_upgrade.by_hand)
 
 
 def test_an_eager_network_trains():
