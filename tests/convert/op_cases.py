@@ -395,3 +395,22 @@ def attentions(x):
 
 
 case("Attention", attentions, IMAGE)
+
+
+def lists(x):
+    shape, kind, ops = [4, 5], {"element_dtype": tf.float32}, tf.raw_ops
+    items = ops.TensorListReserve(element_shape=shape, num_elements=4, **kind)
+    items = ops.TensorListScatterIntoExistingList(input_handle=items, tensor=x, indices=[3, 0, 1])
+    picked = ops.TensorListGather(input_handle=items, indices=[1, 3], element_shape=shape, **kind)
+    return picked, ops.TensorListLength(input_handle=items)
+
+
+def resources(indices):
+    table = tf.Variable(X)
+    shape = tf.raw_ops.VariableShape(input=table.handle)
+    return tf.gather(table, indices), tf.gather(table, indices, batch_dims=1), shape, table.is_initialized()
+
+
+case("TensorList", lists, X, gradient=False)
+case("resources", resources, integers(3, 3, 2))
+raw("InTopK", MATRIX, integers(4, 3), k=2)

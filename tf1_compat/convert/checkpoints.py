@@ -110,7 +110,7 @@ class Checkpoint:
 
         def read(weight: Weight) -> Any:
             with self._reading():
-                value = np.asarray(self._reader.get_tensor(key_of(weight)))
+                value: Any = np.asarray(self._reader.get_tensor(key_of(weight)))
             starts = weight.part_of[1] if weight.part_of else ()
             return value[(*(slice(x, x + n) for x, n in zip(starts, weight.shape, strict=False)), ...)]
 

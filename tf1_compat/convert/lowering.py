@@ -120,7 +120,7 @@ def blueprint_of(training: Capture, inference: Capture, *, every_variable: Colle
     for spec in (scope.output for scope in scopes if size and scope.output):
         if spec.shape:
             spec.shape[spec.shape.index(size) if size in spec.shape[:2] else 0] = None
-    nests = (_positions(nest) for nest in (inference.endpoints.inputs, inference.endpoints.outputs))
+    nests = _positions(inference.endpoints.inputs), _positions(inference.endpoints.outputs)
     differ = to_json(programs[0]) != to_json(programs[1])
     return Blueprint(inputs, outputs, *nests, scopes, programs[1], programs[0] if differ else None)
 

@@ -20,6 +20,7 @@ from tf1_compat.convert.program import Node, Spec
 _FREE_SIZES = (32, 224, 8)
 _INDEX_BOUNDS = (64, 8, 2, 1)
 _BATCH = 2
+_SHARES = 13
 
 
 class Difference(NamedTuple):
@@ -79,7 +80,7 @@ def _difference(name: str, expected: Any, actual: Any) -> Difference:
     return Difference(name, gaps.max(initial=0.0), abs(expected[finite]).max(initial=0.0))
 
 
-def _run_original(captured: Capture, given: Sequence[Any] | None, random: list[str]) -> tuple[Any, Any, Any]:
+def _run_original(captured: Capture, given: Sequence[Any] | None, random: list[str]) -> tuple[Any, ...]:
     graph, endpoints = captured.graph.pruned(captured.outputs, ()), captured.endpoints
     fetches = [x if ":" in x else f"{x}:0" for x in captured.outputs], {name: f"{name}:0" for name in random}
     failure = None
@@ -105,16 +106,18 @@ def _assign_variables(session: Any, graph: GraphDef, captured: Capture) -> None:
     weights = [captured.source.weight(name) for name, node in graph.nodes.items() if node.op in VARIABLES]
     if not weights:
         return
-    read, assignments, values = captured.source.open(weights), [], {}
-    for weight in weights:
+    read, assignments = captured.source.open(weights), []
+    holders = [tf.compat.v1.placeholder(weight.dtype, weight.shape) for weight in weights]
+    for weight, value in zip(weights, holders, strict=True):
         handle = session.graph.get_tensor_by_name(f"{weight.name}:0")
-        value = tf.compat.v1.placeholder(weight.dtype, weight.shape)
-        values[value] = read(weight)
         if handle.dtype == tf.resource:
             assignments.append(tf.raw_ops.AssignVariableOp(resource=handle, value=value))
         else:
             assignments.append(tf.raw_ops.Assign(ref=handle, value=value).op)
-    session.run(assignments, values)
+    # A share at a time, so that there is never a third copy of all the weights.
+    for share in range(min(_SHARES, len(weights))):
+        pairs = zip(holders[share::_SHARES], weights[share::_SHARES], strict=True)
+        session.run(assignments[share::_SHARES], {holder: read(weight) for holder, weight in pairs})
 
 
 def _guesses(specs: Sequence[Spec]) -> Iterator[list[Any]]:

@@ -21,7 +21,8 @@ from tf1_compat.v1._seeds import seed_pair
 @contextlib.contextmanager
 def session_of(graph: GraphDef) -> Iterator[Any]:
     """A session that runs a copy of `graph` as it stands, on the CPU."""
-    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+    # Ops run on this thread, as memory that another thread took stays with the process when it is freed.
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     with tf.Graph().as_default():

@@ -19,16 +19,21 @@ COPIES = frozenset(
 )  # fmt: skip
 
 
+def _concat(emit: Emit, attr: Any, *inputs: Ref) -> Ref:
+    return emit("Concat", inputs[-1], *inputs[:-1])
+
+
 def _stack(emit: Emit, attr: Any, items: Ref, _shape: Ref) -> Ref:
     return emit("ListGather", items, emit("Range", 0, emit("ListLength", items), 1, Tidx="int32"))
 
 
 SPELLINGS: dict[str, Spelling] = {
-    "ConcatV2": lambda emit, attr, *parts: emit("Concat", parts[-1], *parts[:-1]),
+    "ConcatV2": _concat,
     "FakeQuantWithMinMaxArgs": lambda emit, attr, x: emit(
         "FakeQuantWithMinMaxVars",
         x,
-        *np.float32([attr("min"), attr("max")]),
+        np.float32(attr("min")),
+        np.float32(attr("max")),
         num_bits=attr("num_bits"),
         narrow_range=attr("narrow_range"),
     ),

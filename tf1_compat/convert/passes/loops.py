@@ -182,7 +182,7 @@ class _LoopBuilder:
                 self.sequences
             )
             own.update(carry.parameter for carry in group)
-            rest = graph.needed(results, lambda node, own=own: self.inside(node) and node.name not in own)
+            rest = self._beyond(own, results)
             used = [source for node in rest for source in node.inputs] + [graph.resolve(x) for x in results]
             shared = [source for source in dict.fromkeys(used) if producer(source) in own]
             if any(graph.is_hosted(source) or source not in graph.specs for source in shared):
@@ -192,6 +192,9 @@ class _LoopBuilder:
                 graph.forward(source, self._item_of(sequence))
             group = following
         return self._scan(group, stacked)
+
+    def _beyond(self, done: set[str], results: list[Ref]) -> list[Node]:
+        return self.graph.needed(results, lambda node: self.inside(node) and node.name not in done)
 
     def _scan(self, carries: list[Carry], stacked: list[Ref]) -> list[Ref]:
         graph, results = self.graph, [carry.following for carry in carries] + stacked
