@@ -163,6 +163,7 @@ def idx_folder(tmp_path):
     return folder, arrays
 
 
+@pytest.mark.backends("tensorflow", "torch")
 def test_the_command_line_trains_on_a_folder_of_idx_files(common, idx_folder, tmp_path, capsys):
     main = importlib.import_module(RECIPES[5]).main
     common.run(main, ["--data", str(idx_folder[0]), "--out", str(tmp_path / "a.b"), "--epochs", "1"])
