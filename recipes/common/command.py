@@ -24,7 +24,7 @@ def run(main: Callable[..., object], arguments: Sequence[str] | None = None) -> 
     for name, parameter in list(inspect.signature(main).parameters.items())[1:]:
         many = "+" if isinstance(parameter.default, tuple) else None
         flag = f"--{name.replace('_', '-')}"
-        add(flag, type=count, nargs=many, default=parameter.default, help="(%(default)s)")
+        add(flag, type=count, nargs=many, default=parameter.default, help="default: %(default)s")
     options = vars(parser.parse_args(arguments))
 
     lab = Lab(
