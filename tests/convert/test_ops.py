@@ -4,7 +4,7 @@ import re
 
 import pytest
 from convert.graphs import check
-from convert.op_cases import CASES
+from convert.network_cases import CASES
 from helpers import ROOT
 
 from tf1_compat._tensorflow import tf

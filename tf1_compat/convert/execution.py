@@ -9,12 +9,18 @@ import keras
 import numpy as np
 from keras import ops
 
+from tf1_compat._tensorflow import tf
 from tf1_compat.convert.ops import LOWERINGS, Host, values
 from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 Environment = dict[Ref, Any]
 
 _TABLE_SIZE = 1024
+
+
+def _value_of(variable: Any) -> Any:
+    """On TensorFlow, Keras would pass a variable on as it is, and not every op takes one."""
+    return (tf if keras.backend.backend() == "tensorflow" else ops).convert_to_tensor(variable)
 
 
 class _Stream(keras.random.SeedGenerator):
@@ -38,7 +44,7 @@ class Run:
     training: bool = False
 
     def read(self, name: str) -> Any:
-        value = self.variables[name].value
+        value = _value_of(self.variables[name].value)
         return ops.copy(value) if name in self.assigned else value  # Assignments are made in place.
 
     def seeds(self, count: Any) -> Any:
@@ -138,4 +144,4 @@ class Function:
 
 def function_of_weight(block: Block) -> Callable[[Any], Any]:
     function = Function(block)
-    return lambda weight: values.as_tensor(function(Run(), ops.convert_to_tensor(weight))[0])
+    return lambda weight: values.as_tensor(function(Run(), _value_of(weight))[0])
