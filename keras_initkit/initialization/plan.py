@@ -83,7 +83,7 @@ def _mirror(call: Call, targets: dict[Part, Target]) -> None:
         return
     (source, _), *readers = linear
     runs, units = math.lcm(*(part.groups for part, _ in linear)), source.units
-    if units < 4 * runs or (units % (2 * runs) and runs * max(copies for _, copies in readers) > 1):
+    if units < 2 * runs or (units % (2 * runs) and runs * max(copies for _, copies in readers) > 1):
         return
     targets[source].output_pairs = runs // source.groups
     for reader, copies in readers:

@@ -101,6 +101,11 @@ def test_a_plain_cnn(convolution, measured):
     assert_level(model, noise(64, 6, 16), type(model.layers[0]).__name__, measured=measured)
 
 
+@pytest.mark.parametrize("width", [2, 3])
+def test_the_narrowest_relu_stacks_stay_alive(width):
+    assert_level(stack((width,), 8, lambda: layers.Dense(width, "relu")), noise(64, width), "Dense")
+
+
 def test_mirrored_pairs_get_through_pooling_and_flattening():
     def stage():
         return [
