@@ -8,6 +8,7 @@ one is faster.
 
 import argparse
 import functools
+import os
 import statistics
 import subprocess
 from typing import Any
@@ -71,7 +72,8 @@ def measure(name: str, options: argparse.Namespace) -> str:
     original = float("nan")
     if options.tf1:
         command = [options.tf1, convert_tf1.__file__, name, str(options.batch), str(options.seconds / 2)]
-        original = float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+        environment = os.environ | {"TF2_BEHAVIOR": "0"}  # TensorFlow 2 sets it, and 1.15 obeys it.
+        original = float(subprocess.run(command, capture_output=True, check=True, env=environment).stdout)
     times = " | ".join(f"{seconds * 1e3:.1f} ms" for seconds in (converted, by_hand, original))
     return f"| {name} | {times} | {converted / by_hand:.2f} | {converted / original:.2f} |"
 

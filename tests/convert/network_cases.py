@@ -65,7 +65,7 @@ for padding in ("SAME", "VALID"):
     in_both_layouts(
         f"Conv3D-{padding}", partial(convolution, "Conv3D", CUBE, (1, 2, 3), padding, (1, 1, 1)), VOLUME
     )
-    case(f"atrous-{padding}", partial(tf.nn.atrous_conv2d, filters=KERNEL, rate=2, padding=padding), IMAGE)
+    case(f"atrous-{padding}", lambda x, padding=padding: tf.nn.atrous_conv2d(x, KERNEL, 2, padding), IMAGE)
     for op, (window, strides) in itertools.product(
         ("MaxPool", "AvgPool"), (((2, 2), (2, 2)), ((3, 4), (2, 1)))
     ):

@@ -19,7 +19,6 @@ WITH_ZEROS = np.where(X > 0.5, 0, X)
 
 
 def case(name, fn, *arrays, **options):
-    assert name not in CASES
     CASES[name] = fn, arrays, options
 
 

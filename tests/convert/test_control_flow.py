@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from convert.graphs import check, normal, session_with
 from helpers import to_numpy
-from tensorflow.python.ops import control_flow_util
 
 import tf1_compat
 import tf1_compat.v1 as tf
@@ -14,13 +13,14 @@ from tf1_compat.convert.program import walk
 pytestmark = pytest.mark.needs_tensorflow
 
 X, LENGTHS = normal(3, 5, 4), np.array([2, 4, 0], "int32")
-cells = tf.nn.rnn_cell
 
 
 @pytest.fixture(params=["v1", "v2"])
 def version(request, monkeypatch):
     tf.layers  # noqa: B018  Its first use sets the switch.
-    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", request.param == "v2")
+    monkeypatch.setattr(
+        "tensorflow.python.ops.control_flow_util.ENABLE_CONTROL_FLOW_V2", request.param == "v2"
+    )
 
 
 def ops_of(program):
@@ -105,6 +105,7 @@ def test_control_flow_matches_tensorflow(name):
 @pytest.mark.parametrize("free_axes", [1, 2])
 def test_stacked_cells_get_a_scan_and_a_layer_each(free_axes):
     def encoder(x, lengths):
+        cells = tf.nn.rnn_cell
         cell = cells.MultiRNNCell([cells.LSTMCell(3), cells.ResidualWrapper(cells.GRUCell(3))])
         return tf.nn.dynamic_rnn(cell, x, lengths, dtype=tf.float32)
 
