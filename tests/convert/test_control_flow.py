@@ -1,5 +1,7 @@
 """Conditions, loops and assignments, in TF1's form and in TensorFlow 2's."""
 
+import importlib
+
 import keras
 import numpy as np
 import pytest
@@ -18,9 +20,8 @@ X, LENGTHS = normal(3, 5, 4), np.array([2, 4, 0], "int32")
 @pytest.fixture(params=["v1", "v2"])
 def version(request, monkeypatch):
     tf.layers  # noqa: B018  Its first use sets the switch.
-    monkeypatch.setattr(
-        "tensorflow.python.ops.control_flow_util.ENABLE_CONTROL_FLOW_V2", request.param == "v2"
-    )
+    switches = importlib.import_module("tensorflow.python.ops.control_flow_util")
+    monkeypatch.setattr(switches, "ENABLE_CONTROL_FLOW_V2", request.param == "v2")
 
 
 def ops_of(program):

@@ -56,7 +56,7 @@ class Run:
 
 
 class _Step:
-    __slots__ = ("attrs", "forms", "last", "lowering", "node", "spent")
+    __slots__ = ("attrs", "direct", "forms", "last", "lowering", "node", "spent")
 
     def __init__(self, node: Node) -> None:
         if node.op not in LOWERINGS:
@@ -64,11 +64,17 @@ class _Step:
         self.node, self.lowering = node, LOWERINGS[node.op]
         self.attrs = {key: Function(x) if isinstance(x, Block) else x for key, x in node.attrs.items()}
         self.forms = [self.lowering.form(index)[0] for index in range(len(node.inputs))]
+        # Whether tensors can go straight in.
+        self.direct = all(map(self.lowering.is_data, range(len(node.inputs)))) and not (
+            self.lowering.takes_run or self.lowering.host is Host.ALWAYS
+        )
         self.spent: list[Ref] = []
         self.last: tuple[Sequence[Any], list[Any]] | None = None
 
     def __call__(self, inputs: list[Any], run: Run) -> Any:
         lowering = self.lowering
+        if self.direct and np.ndarray not in map(type, inputs):
+            return lowering.function(*inputs, **self.attrs)
         if lowering.host is Host.ALWAYS:
             return self._reuse(lowering.function(*inputs, **self.attrs))
         # Shape arithmetic gets the very same arrays from step to step, and needn't be done again.

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,8 @@ def _activation(function: Callable[[Any], Any]) -> Callable[..., Any]:
 
 
 for op_type, function in ACTIVATIONS.items():
+    if op_type in ("Sigmoid", "Tanh") and keras.backend.backend() == "torch":
+        function = operator.methodcaller(op_type.lower())  # no checks: a cell runs it at every step
     lowers(op_type)(_activation(function))
 
 

@@ -148,6 +148,8 @@ def unpack(x: Tensor, *, num: int, axis: int) -> Any:
 
 @lowers("Split", host=Host.SIZES)
 def split(axis: Static, x: Tensor, *, num_split: int) -> Any:
+    if hasattr(x, "chunk") and x.shape[axis] >= num_split and not x.shape[axis] % num_split:
+        return list(x.chunk(num_split, axis))  # torch's own, as a cell splits its gates at every step
     return list(library(x).split(x, num_split, axis))
 
 
