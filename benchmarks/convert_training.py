@@ -69,13 +69,13 @@ def measure(name: str, options: argparse.Namespace) -> str:
         for seconds, model in zip(steps, models, strict=True):
             seconds += time_steps(model, x, y, 4)[1:]
     converted, by_hand = map(statistics.median, steps)
-    original = float("nan")
-    if options.tf1:
-        command = [options.tf1, convert_tf1.__file__, name, str(options.batch), str(options.seconds / 2)]
-        environment = os.environ | {"TF2_BEHAVIOR": "0"}  # TensorFlow 2 sets it, and 1.15 obeys it.
-        original = float(subprocess.run(command, capture_output=True, check=True, env=environment).stdout)
-    times = " | ".join(f"{seconds * 1e3:.1f} ms" for seconds in (converted, by_hand, original))
-    return f"| {name} | {times} | {converted / by_hand:.2f} | {converted / original:.2f} |"
+    row = f"| {name} | {converted * 1e3:.1f} ms | {by_hand * 1e3:.1f} ms | {converted / by_hand:.2f} |"
+    if not options.tf1:
+        return f"{row} | |"
+    command = [options.tf1, convert_tf1.__file__, name, str(options.batch), str(options.seconds / 2)]
+    environment = os.environ | {"TF2_BEHAVIOR": "0"}  # TensorFlow 2 sets it, and 1.15 obeys it.
+    original = float(subprocess.run(command, capture_output=True, check=True, env=environment).stdout)
+    return f"{row} {original * 1e3:.1f} ms | {converted / original:.2f} |"
 
 
 if __name__ == "__main__":
@@ -86,7 +86,7 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=8, help="for each measurement")
     arguments = parser.parse_args()
     print(f"Keras {keras.__version__} on {keras.backend.backend()}, batch {arguments.batch}")
-    print("| Model | Converted | By hand | TF 1.15 | Converted / by hand | Converted / TF 1.15 |")
+    print("| Model | Converted | By hand | Converted / by hand | TF 1.15 | Converted / TF 1.15 |")
     print("| --- " * 6 + "|")
     for model_name in arguments.models:
         print(measure(model_name, arguments), flush=True)
