@@ -12,7 +12,7 @@ from keras import ops
 from keras_initkit import _arguments, _keras_private, initializers
 from keras_initkit.initialization import examples
 from keras_initkit.initialization.draft import Draft
-from keras_initkit.initialization.parts import Part, Run, Scores, Slopes, Target, kind_of
+from keras_initkit.initialization.parts import Part, Run, Target, kind_of
 from keras_initkit.initialization.passes import Pass
 from keras_initkit.initialization.plan import plan
 from keras_initkit.initialization.report import DeferredReport
@@ -70,8 +70,7 @@ def initialize(
         for site in sites
         if (kind := kind_of(site.operation))
     ]
-    watched = [part for part in parts if not isinstance(part, Slopes | Scores)]
-    forward = Pass(model, (site.operation for site in sites), watched)
+    forward = Pass(model, (site.operation for site in sites), [part for part in parts if part.watched])
     chosen = [part for part in parts if part.chosen]
 
     with Draft(model, random.getrandbits(64) if seed is None else seed) as draft:

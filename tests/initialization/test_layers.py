@@ -198,6 +198,35 @@ def test_a_custom_layer_is_scaled_by_measurement(function, low, high):
     )
 
 
+@pytest.mark.backends("tensorflow")
+def test_a_converted_model_starts_afresh_with_its_normalizations():
+    import tf1_compat
+    import tf1_compat.v1 as tf
+
+    def network(x, is_training):
+        for _ in range(3):
+            x = tf.nn.relu(tf.layers.batch_normalization(tf.layers.dense(x, 16), training=is_training))
+        return tf.layers.dense(x, 16)
+
+    models = [tf1_compat.from_function(network, [keras.Input((8,))]) for _ in range(2)]
+    models[1].set_weights([weight + 3 for weight in models[1].get_weights()])
+    for model in models:
+        assert not initkit.initialize(model, noise(64, 8), seed=0).left_alone
+    assert all(map(np.array_equal, *(model.get_weights() for model in models)))
+    assert mean_square(models[1](noise(64, 8), training=True)) == pytest.approx(1, rel=0.02)
+
+
+def test_a_lone_gamma_is_no_normalization():
+    class Gain(layers.Layer):
+        def build(self, shape):
+            self.gamma = self.add_weight(shape[-1:], keras.initializers.Constant(1e-4), name="gamma")
+
+        def call(self, x):
+            return x * self.gamma
+
+    assert list(initkit.initialize(alone(Gain(name="gain"), (4,))).left_alone) == ["gain/gamma"]
+
+
 def test_a_subclass_of_dense_is_not_taken_for_one():
     class Doubled(layers.DepthwiseConv1D):
         def call(self, x):

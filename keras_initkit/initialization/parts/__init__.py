@@ -7,25 +7,13 @@ from keras import layers
 from keras_initkit import _keras_private
 from keras_initkit import layers as own_layers
 from keras_initkit.initialization.parts.base import Part, Run, Target, View
-from keras_initkit.initialization.parts.custom import Custom, mixes
+from keras_initkit.initialization.parts.custom import Custom, Vectors, mixes, normalizes
 from keras_initkit.initialization.parts.gated import Highway, Recurrent
 from keras_initkit.initialization.parts.linear import Linear
 from keras_initkit.initialization.parts.simple import Norm, Scores, Slopes, Table
 from keras_initkit.initializers.layouts import kernels_of
 
-__all__ = [
-    "Linear",
-    "Norm",
-    "Part",
-    "Recurrent",
-    "Run",
-    "Scores",
-    "Slopes",
-    "Table",
-    "Target",
-    "View",
-    "kind_of",
-]
+__all__ = ["Linear", "Norm", "Part", "Run", "Table", "Target", "View", "kind_of"]
 
 _KINDS: list[tuple[Any, type[Part]]] = [
     (layers.RNN, Recurrent),
@@ -49,6 +37,8 @@ def kind_of(layer: Any) -> type[Part] | None:
         return Linear
     # A block's output can't be scaled through its own weights alone. A cell belongs to its RNN.
     is_block = any(sublayer.weights for sublayer in _keras_private.sublayers(layer))
-    if not (is_block or hasattr(layer, "state_size")) and any(map(mixes, _keras_private.own_weights(layer))):
+    if is_block or hasattr(layer, "state_size"):
+        return None
+    if any(map(mixes, _keras_private.own_weights(layer))):
         return Custom
-    return None
+    return Vectors if normalizes(layer) else None

@@ -60,6 +60,8 @@ class View(NamedTuple):
 class Part:
     """By default it has no kernel, and so nothing to draw or measure."""
 
+    watched = True  # If not, passes leave its calls alone, and it counts as wiring between other layers.
+
     def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
         self.layer, self.path = layer, path
         self.weights = {variable.name: variable for variable in _keras_private.own_weights(layer)}

@@ -18,7 +18,25 @@ _BIASES = ("b", "bias", "biases")
 _LINEAR = 1.8  # The variance of a layer that doesn't saturate grows at least as the scale to this power.
 
 
-class Custom(Part):
+class Vectors(Part):
+    """A custom layer's biases and normalizations, as far as their names give them away."""
+
+    watched = False
+
+    def reset(self, draft: Draft) -> None:
+        for variable in _keras_private.own_weights(self.layer):
+            if variable.name in _BIASES:
+                draft.set(variable, 0.0)
+            elif normalizes(self.layer):
+                if variable.name.endswith(("gamma", "beta")):
+                    draft.set(variable, float(variable.name.endswith("gamma")))
+                elif variable.name.endswith(("moving_mean", "moving_variance")):
+                    draft.overwrite(variable, float(variable.name.endswith("variance")))
+
+
+class Custom(Vectors):
+    watched = True
+
     def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
         super().__init__(layer, path, selected=selected)
         inherited = kernels_of(layer)
@@ -31,11 +49,6 @@ class Custom(Part):
     @property
     def chosen(self) -> bool:
         return super().chosen and bool(self.kernels)
-
-    def reset(self, draft: Draft) -> None:
-        for variable in _keras_private.own_weights(self.layer):
-            if variable.name in _BIASES:
-                draft.set(variable, 0.0)
 
     def draw(self, draft: Draft, target: Target) -> None:
         for variable, kernel in self.kernels:
@@ -69,6 +82,12 @@ class Custom(Part):
                 scale *= (wanted / effect) ** (1 / power)
                 outputs, effect = effect_at(scale)
         return outputs
+
+
+def normalizes(layer: Any) -> bool:
+    """A lone `gamma` or `beta` may be anything, such as the small gain on a residual branch."""
+    names = [variable.name for variable in _keras_private.own_weights(layer)]
+    return sum(any(name.endswith(end) for name in names) for end in ("gamma", "beta", "moving_mean")) > 1
 
 
 def mixes(variable: Any) -> bool:

@@ -75,7 +75,8 @@ class Linear(Part):
         else:
             is_last = variable is self._variable
             # One tap would skip most of a strided layer's input, and can't fill a wider layer.
-            delta = target.delta and (not is_last or (stride == 1 and outputs <= inputs))
+            fits = stride == 1 and outputs <= inputs
+            delta = target.delta and self.can_mirror and (fits or not is_last)
             pairs = (target.input_pairs, target.output_pairs) if is_last else (0, 0)
             seed = draft.seed_for(variable)
             blocks = orthogonal_blocks(sizes, variable.dtype, seed, delta=delta, pairs=pairs)

@@ -43,6 +43,8 @@ class Norm(Part):
 class Slopes(Part):
     """A `PReLU`. It is part of the activation that the survey finds, so it is set before that."""
 
+    watched = False
+
     def reset(self, draft: Draft) -> None:
         alpha = self.layer.alpha
         draft.set(alpha, keras.ops.convert_to_numpy(self.layer.alpha_initializer(alpha.shape)))
@@ -50,6 +52,8 @@ class Slopes(Part):
 
 class Scores(Part):
     """The factors on the scores of `Attention` and `AdditiveAttention`."""
+
+    watched = False
 
     def reset(self, draft: Draft) -> None:
         for variable in self.layer.trainable_weights:
