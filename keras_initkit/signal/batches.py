@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from keras_initkit import _keras_private
-from keras_initkit.signal import backends
+from keras_initkit.signal.taps import replaced
 from keras_initkit.signal.walk import walk
 
 
@@ -84,8 +84,18 @@ def build_for(model: Any, x: Any) -> None:
         return None if tensor is None else keras.KerasTensor(tensor.shape, tensor.dtype)
 
     if not all(getattr(site.operation, "built", True) for site in walk(model).values()):
-        with blaming("x", x), backends.load().eagerly():
+        with blaming("x", x), untraced(model):
             _keras_private.compute_output_spec(model, keras.tree.map_structure(symbolic, x))
+
+
+@contextlib.contextmanager
+def untraced(model: Any) -> Iterator[None]:
+    """Unwrap each `call` that is a `tf.function`, whose trace would keep our stand-in weights for good."""
+    with contextlib.ExitStack() as stack:
+        for layer in (site.operation for site in walk(model).values()):
+            if function := getattr(layer.call, "python_function", None):
+                stack.enter_context(replaced(layer, "call", function))
+        yield
 
 
 @contextlib.contextmanager

@@ -79,7 +79,8 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
             raise recorder.error
         return vector
 
-    vector = backends.load().differentiate(run, variables, data)
+    with batches.untraced(model):
+        vector = backends.load().differentiate(run, variables, data)
     return unpack(ops.convert_to_numpy(vector)[None], layouts, step=None)
 
 

@@ -20,7 +20,7 @@ class Backend(Protocol):
         """Send operations on detached values to `trace`, past any autodiff in between."""
 
     def eagerly(self) -> AbstractContextManager[object]:
-        """Run a model on real numbers, with no autodiff, and the same dropout each time."""
+        """Run a model with no autodiff, and the same dropout each time."""
 
     def detach(self, x: Any, trace: object) -> Tensor | None:
         """The dense value of `x`, cut from autodiff, or None if it can't be carried out to `trace`."""

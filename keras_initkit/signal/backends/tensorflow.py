@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -19,17 +19,7 @@ _current_trace = trace
 
 
 resume = contextlib.nullcontext
-
-
-@contextlib.contextmanager
-def eagerly() -> Iterator[None]:
-    """A user's `tf.function` that was traced now would keep our stand-ins for its weights for good."""
-    before = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(True)
-    try:
-        yield
-    finally:
-        tf.config.run_functions_eagerly(before)
+eagerly = contextlib.nullcontext
 
 
 def detach(x: Any, trace: object) -> Tensor | None:
@@ -133,5 +123,4 @@ def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> T
             value = loss(values)
         return tape.gradient(value, values)
 
-    with eagerly():
-        return run([snapshot(variable) for variable in variables], data, grad)
+    return run([snapshot(variable) for variable in variables], data, grad)
