@@ -1,6 +1,7 @@
 """`tf1-compat run`, `tf1-compat upgrade` and `tf1-compat convert`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from initkit_cli.convert import add_command
 
 DONE, WOULD_CHANGE, FAILED = 0, 1, 2
+INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports those signals
 
 
 def parser() -> argparse.ArgumentParser:
@@ -46,27 +48,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
         return arguments.run(arguments)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        if arguments.run is _run:  # The program's own traceback shows where it was.
+            raise
+        print("tf1-compat: interrupted. No file is half written.", file=sys.stderr)
+        return INTERRUPTED
     except Exception as error:
         print(f"tf1-compat: error: {' '.join(str(error).split()) or repr(error)}", file=sys.stderr)
         return FAILED
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    from initkit_cli import running
+
     script, *args = arguments.command
-    if not arguments.module and not Path(script).is_file():
-        raise FileNotFoundError(f"{script} is not a file.")
-
-    from tf1_compat import running
-
-    try:
-        (running.run_module if arguments.module else running.run)(script, args, arguments.package)
-    except Exception as error:  # It is the program's own, so show it as Python would: from the program on.
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_name != "<module>":
-            frames = frames.tb_next
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
-        return 1
-    return DONE
+    return (running.run_module if arguments.module else running.run_script)(script, args, arguments.package)
 
 
 def _upgrade(arguments: argparse.Namespace) -> int:
@@ -93,6 +92,7 @@ def _upgrade(arguments: argparse.Namespace) -> int:
     stream = sys.stderr if arguments.diff else sys.stdout
     text = "\n".join([*report, *found.unsupported, summary])
     print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    sys.stdout.flush()
     return FAILED if failures else WOULD_CHANGE if arguments.check and found.changes else DONE
 
 

@@ -1,7 +1,6 @@
 """TensorFlow, imported on first use, and every private name of it that this package relies on."""
 
 import functools
-import warnings
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -59,6 +58,7 @@ def follow_tf1_in_graphs() -> None:
         resource_variables_toggle,
         variable_scope,
     )
+    from tensorflow.python.util import deprecation
 
     tf2 = tensorflow.compat.v2.__internal__.tf2  # Only tf-keras asks through this module.
     outside, v2_enabled, lazy_loss = _OutsideGraphs(), tf2.enabled, variable_scope._LazyEvalTensor
@@ -75,9 +75,9 @@ def follow_tf1_in_graphs() -> None:
     tensorflow.compat.v1.Variable.register(resource_variable_ops.BaseResourceVariable)
     # As with the real tf.contrib, AutoGraph must not rewrite our functions when a layer calls them.
     config.CONVERSION_RULES = (config.DoNotConvert("tf1_compat.v1"), *config.CONVERSION_RULES)
-    warnings.filterwarnings(
-        "ignore", r"`(tf\.layers|tf\.nn\.rnn_cell|layer)\.\w+` (is deprecated|will be removed)"
-    )
+    # To TensorFlow 2, most of TF1 is deprecated. Its users have chosen it.
+    if deprecation._PRINT_DEPRECATION_WARNINGS:
+        deprecation._PRINT_DEPRECATION_WARNINGS = outside
 
 
 def variable_def() -> Any:

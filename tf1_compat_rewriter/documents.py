@@ -1,20 +1,20 @@
 """Python files and notebooks, each as one piece of `Code` whose edits can be written back."""
 
 import bisect
-import io
+import contextlib
 import itertools
 import json
 import re
 import tokenize
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tf1_compat_rewriter.imports import Code, Edit, apply, split_lines
+from tf1_compat_rewriter.magics import masked
 
 MAX_BYTES = {".py": 8 * 2**20, ".ipynb": 256 * 2**20}
 
-_MAGIC = re.compile(r"\s*(?:[%!?]|[\w\s,.]+=\s*[%!]|[\w.*]+\?+\s*$|(?:cd|ls|pip|pwd)\s)")
-_PYTHON_CELL_MAGIC = re.compile(r"\s*%%(capture|prun|time|timeit)\b")
 _SOURCE_KEY = re.compile(r'"source"\s*:\s*')
 
 
@@ -23,10 +23,14 @@ class Unreadable(Exception):
 
 
 class PythonFile:
-    def __init__(self, data: bytes) -> None:
-        self.encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+    def __init__(self, path: Path) -> None:
+        data = path.read_bytes()
+        try:
+            self.encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+        except SyntaxError as error:
+            raise Unreadable(f"1: can't be decoded: {error.msg}. Save it as UTF-8") from error
         self.text = data.decode(self.encoding)
-        self.code = Code(self.text)
+        self.code = Code(self.text, str(path))
 
     def place(self, line: int) -> str:
         return str(line)
@@ -38,7 +42,8 @@ class PythonFile:
 class Notebook:
     """Its code is that of all its cells, with IPython's magics blanked out, character for character."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, path: Path) -> None:
+        data = path.read_bytes()
         self.encoding = json.detect_encoding(data)
         self.text = data.decode(self.encoding)
         notebook = json.loads(self.text)
@@ -48,16 +53,22 @@ class Notebook:
             notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python").startswith("python")
         )
         self._sources = [cell.get("source", "") for cell in notebook["cells"]]
-        self._cells = [
-            _masked(f"{''.join(source)}\n", number) if python and cell.get("cell_type") == "code" else ""
-            for number, (cell, source) in enumerate(zip(notebook["cells"], self._sources, strict=True), 1)
+        cells = [
+            f"{''.join(source)}\n" if python and cell.get("cell_type") == "code" else ""
+            for cell, source in zip(notebook["cells"], self._sources, strict=True)
         ]
-        self._starts = [0, *itertools.accumulate(map(len, self._cells))]
-        self.code = Code("".join(self._cells))
+        self._starts = [0, *itertools.accumulate(map(len, cells))]
+        if self._starts[-1] > MAX_BYTES[".py"]:
+            raise Unreadable(f" has more than {MAX_BYTES['.py'] // 2**20} MB of code")
+        self._first_lines = list(itertools.accumulate((len(split_lines(cell)) for cell in cells), initial=1))
+        try:
+            self.code = Code("".join(map(masked, cells)))
+        except SyntaxError as error:
+            raise Unreadable(f"{self.place(error.lineno or 1)}: does not parse: {error.msg}") from error
 
     def place(self, line: int) -> str:
-        index = bisect.bisect_right(self._starts, self.code.line_starts[line - 1]) - 1
-        return f"cell {index + 1}:{line - self.code.line_starts.index(self._starts[index])}"
+        number = bisect.bisect_right(self._first_lines, line)
+        return f"cell {number}:{line - self._first_lines[number - 1] + 1}"
 
     def edited(self, edits: list[Edit]) -> str:
         """The notebook's JSON with only the changed cells' sources written again."""
@@ -104,39 +115,25 @@ def _like(old: str, source: str) -> str:
     return f"[{before}{comma.join(map(dump, split_lines(source)))}{after}]"
 
 
-def _masked(source: str, number: int) -> str:
-    lines = split_lines(source)
-    if source.lstrip().startswith("%%") and not _PYTHON_CELL_MAGIC.match(source):
-        return re.sub(r"[^\r\n]", " ", source)
-    while True:
-        try:
-            return Code("".join(lines)).text
-        except SyntaxError as error:
-            # An unclosed quote or bracket in a magic is reported on its own line too.
-            at = min(error.lineno or 1, len(lines)) - 1
-            if not _MAGIC.match(lines[at]):
-                raise Unreadable(f"cell {number}:{at + 1}: does not parse: {error.msg}") from error
-        filler = "0"  # A magic may be all that a block holds.
-        for index in range(at, len(lines)):
-            line = lines[index]
-            lines[index] = re.sub(r"[^\r\n]", " ", line)
-            indent = len(line) - len(line.lstrip())
-            lines[index] = line[:indent] + filler + lines[index][indent + len(filler) :]
-            filler = ""
-            if not line.rstrip().endswith("\\"):
-                break
-
-
 Document = PythonFile | Notebook
 
 
 def read(path: Path) -> Document:
     notebook = path.suffix == ".ipynb"
     limit = MAX_BYTES[".ipynb" if notebook else ".py"]
-    try:
+    with reporting():
+        if not path.is_file():
+            raise Unreadable(" is not a regular file")
         if path.stat().st_size > limit:
             raise Unreadable(f" is larger than {limit // 2**20} MB")
-        return (Notebook if notebook else PythonFile)(path.read_bytes())
+        return (Notebook if notebook else PythonFile)(path)
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Turn whatever a bad file raises into `Unreadable`."""
+    try:
+        yield
     except SyntaxError as error:
         raise Unreadable(f"{error.lineno or 1}: does not parse: {error.msg}") from error
     except UnicodeDecodeError as error:
@@ -144,7 +141,7 @@ def read(path: Path) -> Document:
         raise Unreadable(f"{line}: is not {error.encoding}, and declares no other encoding") from error
     except json.JSONDecodeError as error:
         raise Unreadable(f"{error.lineno}: is not valid JSON: {error.msg}") from error
-    except (RecursionError, MemoryError) as error:
-        raise Unreadable(" is nested more deeply than Python can parse") from error
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+    except (RecursionError, MemoryError) as error:  # The parser raises both for depth.
+        raise Unreadable(" is nested more deeply than Python can parse, or memory ran out") from error
+    except (OSError, LookupError, ValueError, TypeError, AttributeError) as error:
         raise Unreadable(f" can't be read: {error}") from error

@@ -9,13 +9,16 @@ import functools
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
 from tf1_compat_rewriter.resolver import PACKAGE, join
+
+MAX_DOTS = 32  # libcst recurses on each, in native code too
+MAX_IMPORT = 64 * 2**10  # characters in one statement
 
 _MODULE = re.compile(r"(?:tensorflow(?:_core)?|tf1_compat\.v1)(?:\.compat\.v1)*(?:\.(.+))?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -41,9 +44,11 @@ class Edit(NamedTuple):
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
-    for edit in sorted(edits, reverse=True):
-        text = text[: edit.start] + edit.text + text[edit.end :]
-    return text
+    pieces, position = [], 0
+    for edit in sorted(edits):
+        pieces += text[position : edit.start], edit.text
+        position = edit.end
+    return "".join([*pieces, text[position:]])
 
 
 def split_lines(text: str) -> list[str]:
@@ -55,54 +60,77 @@ class Code:
     """Python source that parses."""
 
     def __init__(self, text: str, filename: str = "<unknown>") -> None:
-        self.text = text
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # Invalid escapes and the like are the compiler's to report.
+        self.text, self._filename = text, filename
+        with warnings.catch_warnings(action="ignore"):  # Invalid escapes are the compiler's to report.
             self.tree = ast.parse(text, filename)
 
     @functools.cached_property
     def line_starts(self) -> list[int]:
         return [0, *itertools.accumulate(map(len, split_lines(self.text)))]
 
-    def offset(self, line: int, utf8_column: int) -> int:
+    def span(self, node: Any) -> tuple[int, int]:
+        """Where a statement or an expression starts and ends in the text."""
+        return self._offset(node.lineno, node.col_offset), self._offset(node.end_lineno, node.end_col_offset)
+
+    def source(self, node: ast.AST) -> str:
+        return self.text[slice(*self.span(node))]
+
+    def _offset(self, line: int, utf8_column: int) -> int:
         start = self.line_starts[line - 1]
+        if self.text.isascii():
+            return start + utf8_column
         return start + len(self.text[start : start + utf8_column].encode()[:utf8_column].decode())
+
+    def keep_outline(self) -> None:
+        """Drop the bodies of functions. A tree takes thirty times the memory of its text."""
+        for node in statements(self.tree):
+            if isinstance(node, ast.FunctionDef):
+                node.body = []
 
     def import_edits(self) -> list[Edit]:
         if "tensorflow" not in self.text:
             return []
         edits = []
-        for node in self._tensorflow_imports():
-            assert node.end_lineno is not None
-            assert node.end_col_offset is not None
-            start = self.offset(node.lineno, node.col_offset)
-            end = self.offset(node.end_lineno, node.end_col_offset)
-            old = self.text[start:end]
-            if (new := _rewrite(old)) != old:
-                edits.append(Edit(start, end, new))
-        return edits
-
-    def _tensorflow_imports(self) -> Iterator[ast.stmt | ast.expr]:
         dynamic = "import_module" in self.text or "__import__" in self.text
         for node in ast.walk(self.tree) if dynamic else statements(self.tree):
             match node:
                 case ast.Import(names) if any(alias.name.startswith("tensorflow") for alias in names):
-                    yield node
+                    edits += self._statement_edits(node, [alias.name for alias in names])
                 case ast.ImportFrom(str(module), level=0) if redirect(module) != module:
-                    yield node
+                    edits += self._statement_edits(node, [module])
                 case ast.Call(
                     ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
                     [ast.Constant(str(module)), *_],
                 ) if redirect(module) != module:
-                    yield node
+                    edits += self._call_edits(node, module)
+        return edits
+
+    def _statement_edits(self, node: ast.stmt, modules: list[str]) -> list[Edit]:
+        old = self.source(node)
+        if len(old) > MAX_IMPORT or any(module.count(".") > MAX_DOTS for module in modules):
+            limits = f"{MAX_IMPORT // 2**10} KB, and {MAX_DOTS} dots in a name"
+            raise SyntaxError(
+                f"an import is past the limits of {limits}", (self._filename, node.lineno, 0, "")
+            )
+        return [] if (new := _rewrite(old)) == old else [Edit(*self.span(node), new)]
+
+    def _call_edits(self, call: ast.Call, module: str) -> list[Edit]:
+        """Only the name is touched: the other arguments can be nested more deeply than libcst survives."""
+        quote, end = self.source(call.args[0])[-1], self.span(call)[1]
+        edits = [Edit(*self.span(call.args[0]), f"{quote}{redirect(module)}{quote}")]
+        fromlist = len(call.args) > 3 or any(keyword.arg == "fromlist" for keyword in call.keywords)
+        if self.source(call.func) == "__import__" and not fromlist:  # It returns the top package.
+            edits.append(Edit(end, end, ".v1"))
+        return edits
 
 
-def statements(tree: ast.AST) -> Iterator[ast.AST]:
+def statements(tree: ast.AST, skip: Callable[[ast.AST], bool] | None = None) -> Iterator[ast.AST]:
     """`ast.walk` without the expressions, which are nine tenths of a tree."""
     pending = [tree]
     while pending:
         yield (node := pending.pop())
+        if isinstance(node, ast.Expr | ast.Assign) or (skip and skip(node)):
+            continue
         for block in ("body", "orelse", "finalbody", "handlers", "cases"):
             pending.extend(getattr(node, block, ()))
 
@@ -111,11 +139,12 @@ def rewrite(text: str, filename: str = "<unknown>") -> str:
     return apply(text, Code(text, filename).import_edits())
 
 
-@functools.lru_cache(maxsize=1024)  # A project repeats the same few imports.
+@functools.cache  # A project repeats the same few imports.
 def _rewrite(statement: str) -> str:
     return cst.parse_module(statement).visit(_Redirect()).code
 
 
+@functools.cache
 def _dotted(module: str) -> cst.Attribute:
     return cst.ensure_type(cst.parse_expression(module), cst.Attribute)
 
@@ -136,18 +165,3 @@ class _Redirect(cst.CSTTransformer):
         return updated_node.with_changes(
             module=_dotted(redirect(get_full_name_for_node(updated_node.module) or ""))
         )
-
-    def visit_Call(self, node: cst.Call) -> bool:
-        return False
-
-    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        first, *rest = updated_node.args
-        module = ast.literal_eval(f"({cst.Module([]).code_for_node(first.value)})")
-        # Without a `fromlist`, `__import__` returns the top package.
-        top_only = get_full_name_for_node(updated_node.func) == "__import__" and not (
-            len(rest) >= 3 or any(arg.keyword and arg.keyword.value == "fromlist" for arg in rest)
-        )
-        quote = first.value.quote if isinstance(first.value, cst.SimpleString) else '"'
-        name = cst.SimpleString(f"{quote}{redirect(module)}{quote}")
-        call = updated_node.with_changes(args=[first.with_changes(value=name), *rest])
-        return cst.Attribute(call, cst.Name("v1")) if top_only else call

@@ -25,7 +25,8 @@ _SHARED_INITIALIZERS = """constant=Constant glorot_normal=GlorotNormal glorot_un
     truncated_normal=TruncatedNormal uniform_unit_scaling=UniformUnitScaling
     variance_scaling=VarianceScaling"""
 _SET_SEED = f"{_OWN}._seeds: set_random_seed"
-_NN = f"{_OWN}._core: conv2d_transpose conv3d_transpose fused_batch_norm"
+_NN = f"""{_OWN}._core: conv2d_transpose conv3d_transpose fused_batch_norm sigmoid_cross_entropy_with_logits
+    softmax_cross_entropy_with_logits sparse_softmax_cross_entropy_with_logits"""
 _STATIC_RNNS = "static_rnn static_bidirectional_rnn static_state_saving_rnn"
 _CELLS = [f"{_KERAS}.__internal__.legacy.rnn_cell"]
 _CELL_INTERNALS = [

@@ -4,7 +4,7 @@ import ast
 import re
 
 from tf1_compat_rewriter import usage
-from tf1_compat_rewriter.imports import Edit, statements, tf1_path
+from tf1_compat_rewriter.imports import Code, Edit, statements, tf1_path
 from tf1_compat_rewriter.project import Project, Script, imported_names
 from tf1_compat_rewriter.resolver import PACKAGE
 
@@ -24,47 +24,130 @@ _DEFINITIONS = (ast.ClassDef, *usage.FUNCTIONS)
 _OWN_GRAPH = re.compile(r"\.as_default\(|\bgraph\s*=(?!.*get_default_graph)")
 _CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
 _EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
-_KERAS_3 = re.compile(r"keras(_initkit)?\b(?!\.(datasets|preprocessing|utils)\b)|tf1_compat\b(?!\.v1\b)")
+_RESTORED = re.compile(
+    r"scipy\.misc\b|collections\.(Callable|\w*(Itera|Mapping|Sequence|Set))"
+)  # by the switch
+_GUARD = 'if __name__ == "__main__"'
+_KERAS = re.compile(r"keras\b(?!\.(datasets|preprocessing|utils)\b)")
+_OURS = re.compile(r"keras_initkit\b|tf1_compat\b(?!\.v1\b)")
 
 
 def _is_main_guard(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
+    return isinstance(node, ast.If) and any(
+        isinstance(part, ast.Constant) and part.value == "__main__" for part in ast.walk(node.test)
+    )
 
 
 def _runs_default_graph(script: Script) -> bool:
     """Whether it has a session without a graph of its own. One with such a graph needs no switch."""
-    spans = [
-        range(node.lineno, (node.end_lineno or 0) + 1)
-        for node in statements(script.code.tree)
-        if isinstance(node, ast.With | ast.Assign | ast.Expr)
-        and any(_OWN_GRAPH.search(ast.unparse(part)) for part in getattr(node, "items", [node]))
-    ]
-    return any(not any(line in span for span in spans) for line in script.lines_using(_RUNS_GRAPHS))
+    if not (sessions := script.lines_using(_RUNS_GRAPHS)):
+        return False
+    code, spans = Code(script.code.text), []  # The script's own tree may be a mere outline.
+    for node in statements(code.tree):
+        if isinstance(node, ast.With | ast.Assign | ast.Expr):
+            parts = [item.context_expr for item in node.items] if isinstance(node, ast.With) else [node]
+            if any(_OWN_GRAPH.search(code.source(part)) for part in parts):
+                spans.append(range(node.lineno, (node.end_lineno or 0) + 1))
+    return any(not any(line in span for span in spans) for line in sessions)
 
 
 def _graph_lines(script: Script) -> set[int]:
     return {*script.lines_using(_RUNS_GRAPHS), *script.lines_using(_BUILDS_GRAPHS)}
 
 
+def _wants_graph_mode(script: Script) -> bool:
+    return bool(_graph_lines(script)) or _chooses_graph_mode(script)
+
+
+def _chooses_graph_mode(script: Script) -> bool:
+    return bool(script.lines_using(_CHOOSES_MODE))
+
+
+def _wants_eager(script: Script) -> bool:
+    return bool(script.lines_using(_EAGER))
+
+
+def _uses_keras_3(script: Script) -> bool:
+    return any(map(_KERAS.match, script.imports)) or _uses_us(script)
+
+
+def _uses_us(script: Script) -> bool:
+    return any(map(_OURS.match, script.imports))
+
+
+def _uses_tf1(script: Script) -> bool:
+    return bool(script.uses)
+
+
+def _needs_switch_first(script: Script) -> bool:
+    return _uses_tf1(script) or any(map(_RESTORED.match, script.imports))
+
+
 def keeps_eager(project: Project, script: Script) -> bool:
     """Whether this is a Keras 3 program, which graph mode would break."""
-    keras = any(_KERAS_3.match(name) for each in project.reach([script]) for name in each.imports)
-    return keras and not _runs_default_graph(script)
+    if not project.reaches(script, _uses_keras_3) or _runs_default_graph(script):
+        return False
+    # A bare `import keras` may date from Keras 2, in which case a module's own switch decides.
+    return project.reaches(script, _uses_us) or not project.reaches(script, _chooses_graph_mode)
+
+
+def settings_end(project: Project, script: Script) -> int:
+    """The last line that sets an environment variable before the script loads TensorFlow, or 0."""
+    last = 0
+    for node in script.code.tree.body:
+        if _loads_tensorflow(project, script, node):
+            return last if last < node.lineno else 0
+        if not isinstance(node, _DEFINITIONS) and re.search(r"\benviron[.[]", script.code.source(node)):
+            last = node.end_lineno or 0
+    return 0
+
+
+def own_switches(script: Script) -> list[ast.stmt]:
+    """The statements with which the file turns on graph mode as soon as it is imported."""
+    lines = script.lines_using(_CHOOSES_MODE) if script.path.name != "conftest.py" else []
+    found: list[ast.stmt] = []
+    for top in script.code.tree.body if lines else []:
+        for node in statements(top, skip=lambda node: isinstance(node, _DEFINITIONS) or _is_main_guard(node)):
+            match node:
+                case ast.Expr(ast.Call(function, [])) if _CHOOSES_MODE.match(script.code.source(function)):
+                    found += [node] if node.lineno in lines else []
+    return found
+
+
+def guard_in_line(code: Code, statement: ast.stmt) -> Edit:
+    end = code.span(statement)[1]
+    return Edit(end, end, f" {_GUARD} else None")
 
 
 def graph_mode_edits(project: Project, script: Script) -> list[Edit]:
-    """The switch, under a `__main__` guard so that importing the file leaves eager execution on."""
-    body = script.code.tree.body
+    """Put the switch under a `__main__` guard, so that importing the file leaves eager execution on."""
+    if _chooses_graph_mode(script):
+        start = _first_action(project, script)
+        importable = start is None or _is_main_guard(script.code.tree.body[start])
+        return [_guard(script.code, node) for node in own_switches(script)] if importable else []
+    if project.reaches(script, _wants_eager) or not project.reaches(script, _wants_graph_mode):
+        return []
     start = _first_action(project, script)
-    if start is None or script.lines_using(_CHOOSES_MODE) or keeps_eager(project, script):
-        return []
-    reach = project.reach([script])
-    if any(each.lines_using(_EAGER) for each in reach) or not any(_graph_lines(each) for each in reach):
-        return []
+    return [] if start is None or keeps_eager(project, script) else [_switch(project, script, start)]
 
-    # It goes after TensorFlow's import, but before any module of the program can build a graph.
+
+def _newline(code: Code) -> str:
+    return match[0] if (match := re.search(r"\r\n|\r|\n", code.text)) else "\n"
+
+
+def _guard(code: Code, statement: ast.stmt) -> Edit:
+    start, end = code.span(statement)
+    indent = code.text[code.line_starts[statement.lineno - 1] : start]
+    if indent.strip() or code.text[end : code.line_starts[statement.end_lineno or 0]].lstrip()[:1] == ";":
+        return guard_in_line(code, statement)
+    return Edit(start, start, f"{_GUARD}:{_newline(code)}{indent}{indent[:4] or '    '}")
+
+
+def _switch(project: Project, script: Script, start: int) -> Edit:
+    """It goes after TensorFlow's import, but before any module of the program can build a graph."""
+    body = script.code.tree.body
     at = next((i for i, node in enumerate(body[:start]) if _loads_tensorflow(project, script, node)), start)
-    while isinstance(body[at], ast.Import | ast.ImportFrom) and not _local_tensorflow(
+    while isinstance(body[at], ast.Import | ast.ImportFrom) and not _too_late_after(
         project, script, body[at]
     ):
         at += 1
@@ -74,15 +157,14 @@ def graph_mode_edits(project: Project, script: Script) -> list[Edit]:
     alias = next(
         (a.asname for node in imports for a, name in usage.imported(node) if a.asname and not name), None
     )
-    lines = ['if __name__ == "__main__":', f"    {alias or PACKAGE}.disable_v2_behavior()"]
+    lines = [f"{_GUARD}:", f"    {alias or PACKAGE}.disable_v2_behavior()"]
     if not alias:
         lines.insert(1, f"    import {PACKAGE}")
-    newline = match[0] if (match := re.search(r"\r\n|\r|\n", script.code.text)) else "\n"
     line = (body[at - 1].end_lineno if at else body[0].lineno - 1) or 0
     offset, next_offset = script.code.line_starts[line : line + 2]
     before = [""] if at else []
     after = [""] if script.code.text[offset:next_offset].strip() else []
-    return [Edit(offset, offset, newline.join([*before, *lines, *after, ""]))]
+    return Edit(offset, offset, _newline(script.code).join([*before, *lines, *after, ""]))
 
 
 def _first_action(project: Project, script: Script) -> int | None:
@@ -93,7 +175,7 @@ def _first_action(project: Project, script: Script) -> int | None:
         if isinstance(node, ast.Import | ast.ImportFrom) and _local_tensorflow(project, script, node):
             own.update((alias.asname or alias.name).partition(".")[0] for alias in node.names)
     # A file that others import may well build a little at its top. Only a session makes it a program.
-    if script in project.imported:
+    if project.is_imported(script):
         own, lines = set(), set(script.lines_using(_RUNS_GRAPHS))
     else:
         lines = _graph_lines(script) | {use.line for use in script.uses if use.name == "app.run"}
@@ -109,15 +191,22 @@ def _first_action(project: Project, script: Script) -> int | None:
 
 def _loads_tensorflow(project: Project, script: Script, statement: ast.stmt) -> bool:
     return not isinstance(statement, _DEFINITIONS) and any(
-        _local_tensorflow(project, script, node)
+        _too_late_after(project, script, node)
         or any(tf1_path(name) is not None for name in imported_names(node))
         for node in statements(statement)
     )
 
 
 def _local_tensorflow(project: Project, script: Script, node: ast.AST) -> bool:
-    modules = project.modules(script, imported_names(node))
-    return any(each.uses for each in project.reach(modules))
+    return any(project.reaches(each, _uses_tf1) for each in project.modules(script, imported_names(node)))
+
+
+def _too_late_after(project: Project, script: Script, node: ast.AST) -> bool:
+    """Whether this import needs the switch: it runs TF1 code, or takes a name that the switch puts back."""
+    names = list(imported_names(node))
+    return any(map(_RESTORED.match, names)) or any(
+        project.reaches(each, _needs_switch_first) for each in project.modules(script, names)
+    )
 
 
 def _root(node: ast.AST) -> str | None:

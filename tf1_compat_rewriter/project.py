@@ -4,13 +4,14 @@ import ast
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from importlib.util import decode_source
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from tf1_compat_rewriter import usage
+from tf1_compat_rewriter import documents, usage
 from tf1_compat_rewriter.imports import Code, statements
 from tf1_compat_rewriter.resolver import join
+
+INSTALL_FOLDERS = {"dist-packages", "site-packages"}
 
 
 def imported_names(node: ast.AST) -> Iterator[str]:
@@ -46,24 +47,36 @@ class Project:
                 stem = path.parent if path.stem == "__init__" else path.with_suffix("")
                 self._stems[stem.name].append(stem)
         self._find = functools.cache(self._find_modules)
+        self._reaching = functools.cache(self._find_reaching)
 
     def modules(self, importer: Script, names: Iterable[str]) -> set[Script]:
         return {module for name in names for module in self._find(importer.path.parent, name)}
 
-    @functools.cached_property
-    def imported(self) -> set[Script]:
-        scripts = [script for script in self._scripts.values() if script]
-        return {module for script in scripts for module in self.modules(script, script.imports) - {script}}
+    def is_imported(self, script: Script) -> bool:
+        return bool(self._importers[script])
 
-    def reach(self, scripts: Iterable[Script]) -> list[Script]:
-        """`scripts`, and all that they import."""
-        seen = set(scripts)
-        reach = list(seen)
-        for script in reach:
-            new = self.modules(script, script.imports) - seen
-            seen |= new
-            reach.extend(new)
-        return reach
+    def reaches(self, script: Script, test: Callable[[Script], object]) -> bool:
+        """Whether `test` holds for `script`, or for anything that it imports."""
+        return script in self._reaching(test)
+
+    @functools.cached_property
+    def _importers(self) -> dict[Script, set[Script]]:
+        scripts = [script for script in self._scripts.values() if script]
+        importers: dict[Script, set[Script]] = {script: set() for script in scripts}
+        for script in scripts:
+            for module in self.modules(script, script.imports) - {script}:
+                if module not in importers:
+                    scripts.append(module)
+                importers.setdefault(module, set()).add(script)
+        return importers
+
+    def _find_reaching(self, test: Callable[[Script], object]) -> set[Script]:
+        pending = list(filter(test, self._importers))
+        found = set(pending)
+        for script in pending:
+            pending.extend(new := self._importers[script] - found)
+            found |= new
+        return found
 
     def _find_modules(self, folder: Path, name: str) -> list[Script]:
         """The files that importing `name` runs: from `folder`, or else from wherever in the project."""
@@ -89,7 +102,7 @@ class Project:
     def _load(self, path: Path) -> Script | None:
         if path not in self._scripts:
             try:
-                self._scripts[path] = Script(path, Code(decode_source(path.read_bytes())))
-            except (OSError, SyntaxError, ValueError):  # Its own import will say so.
+                self._scripts[path] = Script(path, documents.read(path).code)
+            except documents.Unreadable:  # Its own import will say so.
                 self._scripts[path] = None
         return self._scripts[path]

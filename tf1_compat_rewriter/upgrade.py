@@ -1,5 +1,6 @@
 """Upgrading files, folders and notebooks."""
 
+import contextlib
 import difflib
 import io
 import os
@@ -11,11 +12,12 @@ from pathlib import Path
 
 from tf1_compat_rewriter import documents
 from tf1_compat_rewriter.advice import explain
+from tf1_compat_rewriter.imports import Edit
 from tf1_compat_rewriter.programs import graph_mode_edits
-from tf1_compat_rewriter.project import Project, Script
+from tf1_compat_rewriter.project import INSTALL_FOLDERS, Project, Script
 from tf1_compat_rewriter.support import first_missing
 
-_NOT_THE_PROJECTS = {"__pycache__", "dist-packages", "node_modules", "site-packages"}
+_ENVIRONMENT_MARKS = {"conda-meta", "pyvenv.cfg"}
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Change:
 
     def diff(self) -> bytes:
         old, new = (io.BytesIO(text.encode(self.encoding)).readlines() for text in (self.old, self.new))
-        name = os.fsencode(self.path)
+        name = os.fsencode(self.path) + b"\t" * (" " in str(self.path))  # `patch` reads up to the tab.
         lines = difflib.diff_bytes(difflib.unified_diff, old, new, name, name)
         return b"".join(s if s.endswith(b"\n") else s + b"\n\\ No newline at end of file\n" for s in lines)
 
@@ -36,9 +38,15 @@ class Change:
         target = self.path.resolve()
         if not os.access(target, os.W_OK):
             raise PermissionError("the file is read-only")
+        if target.read_bytes().decode(self.encoding, "replace") != self.old:
+            raise OSError("the file has changed since it was read")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".tf1-compat-") as folder:
             draft = Path(folder, target.name)
             draft.write_bytes(self.new.encode(self.encoding))
+            with contextlib.suppress(
+                PermissionError, AttributeError
+            ):  # It matters to root, and not on Windows.
+                os.chown(draft, target.stat().st_uid, target.stat().st_gid)
             shutil.copymode(target, draft)
             draft.replace(target)
 
@@ -55,19 +63,21 @@ class Plan:
 
 def plan(paths: Iterable[Path]) -> Plan:
     result = Plan()
-    read: dict[Path, tuple[documents.Document, Script]] = {}
-    for real, path in {path.resolve(): path for root in paths for path in _files(root)}.items():
-        result.files += 1
+    read: dict[Path, tuple[documents.Document, Script, list[Edit]]] = {}
+    files = {path.resolve(): path for root in paths for path in _files(root, result.unreadable)}
+    result.files = len(files)
+    for real, path in files.items():
         try:
             document = documents.read(path)
+            with documents.reporting():
+                read[path] = document, Script(real, document.code), document.code.import_edits()
+            document.code.keep_outline()
         except documents.Unreadable as error:
             result.unreadable.append(f"{path}:{error}")
-        else:
-            read[path] = document, Script(real, document.code)
 
-    project = Project(script for _, script in read.values())
-    for path, (document, script) in read.items():
-        if edits := document.code.import_edits() + graph_mode_edits(project, script):
+    project = Project(script for _, script, _ in read.values())
+    for path, (document, script, edits) in read.items():
+        if edits := edits + graph_mode_edits(project, script):
             result.changes.append(Change(path, document.text, document.edited(edits), document.encoding))
         for line, name in script.uses:
             if missing := first_missing(name):
@@ -75,18 +85,24 @@ def plan(paths: Iterable[Path]) -> Plan:
     return result
 
 
-def _files(root: Path) -> Iterator[Path]:
+def _files(root: Path, unreadable: list[str]) -> Iterator[Path]:
     """`root`, or the code under it. Links, hidden folders and environments are passed over."""
+
+    def report(error: OSError) -> None:
+        unreadable.append(f"{error.filename}: can't be read: {error.strerror}")
+
     if not root.exists():
         raise FileNotFoundError(f"{root} does not exist.")
     if not root.is_dir():
         yield root
         return
-    for path in sorted(root.iterdir()):
-        if path.is_symlink() or path.name.startswith(".") or path.name in _NOT_THE_PROJECTS:
-            continue
-        if path.is_dir():
-            if not any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
-                yield from _files(path)
-        elif path.suffix in documents.MAX_BYTES and path.is_file():
-            yield path
+    for folder, folders, names in os.walk(root, onerror=report):
+        environment = _ENVIRONMENT_MARKS & {*folders, *names} and Path(folder) != root
+        folders[:] = [] if environment else sorted(filter(_is_the_projects, folders))
+        for name in [] if environment else sorted(filter(_is_the_projects, names)):
+            if (path := Path(folder, name)).suffix in documents.MAX_BYTES and not os.path.islink(path):
+                yield path
+
+
+def _is_the_projects(name: str) -> bool:
+    return not name.startswith(".") and name not in {"__pycache__", "node_modules", *INSTALL_FOLDERS}

@@ -186,7 +186,7 @@ tf.contrib._warning = tf.__version__
     [
         ("a.py", b"import tensorflow\n\nprint 'x'\n", "a.py:3: does not parse"),
         ("a.py", b"import tensorflow\n\n# \xe9\n", "a.py:3: is not utf-8"),
-        ("a.py", OLD.encode("utf-16"), "a.py:1: does not parse"),
+        ("a.py", OLD.encode("utf-16"), "a.py:1: can't be decoded"),
         ("a.py", b"import tensorflow\0", "a.py:"),
         ("a.py", b"x = " + b"-" * 100_000 + b"1", "a.py: is nested more deeply"),
         ("a.py", b"#" * (documents.MAX_BYTES[".py"] + 1), "a.py: is larger than 8 MB"),

@@ -8,7 +8,8 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from tf1_compat._tensorflow import constant_shape
-from tf1_compat.v1._old_python import restore_aliases
+from tf1_compat.v1 import _old_python
+from tf1_compat_rewriter import remedies
 
 VERSION = "1.15.5"
 MIN_FUSED_EPSILON = 1.001e-5  # cuDNN's limit, which 1.15 applied on every device
@@ -27,12 +28,10 @@ class LearnModeKeys:
 
 
 def disable_v2_behavior() -> None:
-    """Make the whole process a TF1 program: graph mode, and the aliases of its day, such as `np.float`."""
-    restore_aliases()
-    verbosity = tf.logging.get_verbosity()
-    tf.logging.set_verbosity(tf.logging.ERROR)  # It calls itself deprecated.
+    """Make the whole process a TF1 program: graph mode, and the names of its day, such as `np.float`."""
+    _old_python.restore()
+    remedies.show_in_tracebacks()
     tf.disable_v2_behavior()
-    tf.logging.set_verbosity(verbosity)
 
 
 def enable_eager_execution(*args: Any, **kwargs: Any) -> None:
@@ -69,6 +68,23 @@ def fused_batch_norm(*args: Any, **kwargs: Any) -> Any:
     call.apply_defaults()
     call.arguments["epsilon"] = max(call.arguments["epsilon"], MIN_FUSED_EPSILON)
     return tf.nn.fused_batch_norm(**call.arguments)
+
+
+def _by_keyword(cross_entropy: Callable[..., Any]) -> Callable[..., Any]:
+    """Early code passes the logits first. 1.15 refused that, where TensorFlow 2 takes them for the labels."""
+
+    @functools.wraps(cross_entropy)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        if args:
+            raise ValueError(f"Call `{cross_entropy.__name__}` with keywords: labels=..., logits=...")
+        return cross_entropy(**kwargs)
+
+    return checked
+
+
+sigmoid_cross_entropy_with_logits = _by_keyword(tf.nn.sigmoid_cross_entropy_with_logits)
+softmax_cross_entropy_with_logits = _by_keyword(tf.nn.softmax_cross_entropy_with_logits)
+sparse_softmax_cross_entropy_with_logits = _by_keyword(tf.nn.sparse_softmax_cross_entropy_with_logits)
 
 
 def scalar() -> Any:

@@ -1,9 +1,19 @@
-"""Aliases that NumPy and Python had in TF1's day. Each meant exactly what it is set to here."""
+"""What Python, NumPy and SciPy had in TF1's day. Each name meant exactly what it is set to here."""
 
 import collections
 import collections.abc
+import contextlib
+import inspect
+import math
+import multiprocessing
+import sys
+import time
+import warnings
+from typing import Any
 
 import numpy as np
+
+from tf1_compat.v1 import _old_images
 
 _NUMPY = {
     "complex": complex,
@@ -11,20 +21,57 @@ _NUMPY = {
     "int": int,
     "object": object,
     "str": str,
-    "Inf": np.inf,
-    "NaN": np.nan,
-    "alltrue": np.all,
-    "asscalar": lambda array: array.item(),
+    "unicode": str,
+    "bool8": np.bool_,
+    "complex_": np.complex128,
     "float_": np.float64,
-    "infty": np.inf,
-    "product": np.prod,
+    "int0": np.intp,
     "string_": np.bytes_,
     "unicode_": np.str_,
+    "Inf": np.inf,
+    "Infinity": np.inf,
+    "NAN": np.nan,
+    "NINF": -np.inf,
+    "NaN": np.nan,
+    "PINF": np.inf,
+    "infty": np.inf,
+    "alltrue": np.all,
+    "asfarray": lambda a, dtype=float: np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float),
+    "asscalar": lambda array: array.item(),
+    "cumproduct": np.cumprod,
+    "in1d": lambda ar1, *args, **kwargs: np.isin(np.ravel(ar1), *args, **kwargs),
+    "mat": np.asmatrix,
+    "math": math,
+    "product": np.prod,
+    "round_": np.round,
+    "row_stack": np.vstack,
+    "sometrue": np.any,
+    "trapz": np.trapezoid,
+    "VisibleDeprecationWarning": np.exceptions.VisibleDeprecationWarning,
+    "warnings": warnings,
 }
+_ArgSpec = collections.namedtuple("_ArgSpec", "args varargs keywords defaults")
 
 
-def restore_aliases() -> None:
-    for name, value in _NUMPY.items():
-        vars(np).setdefault(name, value)
-    for name in collections.abc.__all__:
-        vars(collections).setdefault(name, vars(collections.abc)[name])
+def _put_back(module: Any, names: dict[str, Any]) -> None:
+    for name, value in names.items():
+        vars(module).setdefault(name, value)
+
+
+def restore() -> None:
+    """Add what is missing, and replace nothing."""
+    _put_back(np, _NUMPY)
+    _put_back(collections, {name: vars(collections.abc)[name] for name in collections.abc.__all__})
+    _put_back(inspect, {"getargspec": lambda function: _ArgSpec(*inspect.getfullargspec(function)[:4])})
+    _put_back(time, {"clock": time.perf_counter if sys.platform == "win32" else time.process_time})
+    with (
+        contextlib.suppress(ImportError),
+        warnings.catch_warnings(action="ignore"),
+    ):  # It is empty, and going.
+        import scipy.misc
+
+        _put_back(scipy.misc, {name: vars(_old_images)[name] for name in _old_images.__all__})
+    if (
+        sys.platform == "linux"
+    ):  # Python 3.14 stopped forking. Unlike set_start_method, this is only a default.
+        multiprocessing.context._default_context._default_context = multiprocessing.get_context("fork")  # type: ignore[attr-defined]

@@ -6,15 +6,20 @@ It changes the classes themselves, so that it also reaches the layers that `load
 
 import functools
 import re
+import warnings
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from tf_keras.src.engine import base_layer_v1, training_v1
 from tf_keras.src.engine.base_layer import Layer
 from tf_keras.src.engine.sequential import Sequential
 from tf_keras.src.layers.normalization.batch_normalization import BatchNormalizationBase
+from tf_keras.src.layers.rnn import legacy_cells
 from tf_keras.src.layers.rnn.base_rnn import RNN
 from tf_keras.src.layers.rnn.legacy_cells import GRUCell, LayerRNNCell, LSTMStateTuple, RNNCell
+from tf_keras.src.legacy_tf_layers import base, convolutional, core, normalization, pooling
 from tf_keras.src.utils import generic_utils
 
 from tf1_compat.v1._core import MIN_FUSED_EPSILON
@@ -76,6 +81,21 @@ def _default_name(class_name: str, todays_name: Callable[[str], str] = generic_u
 
 
 generic_utils.to_snake_case = _default_name
+
+
+_DEPRECATED = re.compile(r"`\S+` (is deprecated|will be removed)")
+
+
+def _warn(message: str, *args: Any, stacklevel: int = 1) -> None:
+    if not _DEPRECATED.match(message):
+        warnings.warn(message, *args, stacklevel=stacklevel + 1)
+
+
+# These modules serve TF1 alone, and call all of it deprecated. A warnings filter would not last:
+# test runners reset those.
+for _module in (base, base_layer_v1, convolutional, core, legacy_cells, normalization, pooling, training_v1):
+    _module.warnings = SimpleNamespace(warn=_warn)
+tf.get_logger().addFilter(lambda record: not str(record.msg).startswith("`tf.nn.rnn_cell."))
 
 
 def _predict_classes(model: Any, x: Any, batch_size: int = 32, verbose: int = 0) -> Any:

@@ -8,11 +8,21 @@ from typing import Any
 
 __all__ = ["HParams", "parse_values"]
 
+MAX_LENGTH = 2**20
+
 _ASSIGNMENT = re.compile(
-    r"(?P<name>[a-zA-Z][\w.]*)(?:\[\s*(?P<index>\d+)\s*\])?\s*=\s*"
+    r"(?P<name>[a-zA-Z][\w.]*)(?:\[\s*(?P<index>\d+)\s*\])?\s*=\s*+"
     r"(?:(?P<value>[^,\[]*)|\[(?P<values>[^\]]*)\])(?:$|,\s*)"
 )
 _BOOLEANS = {"true": True, "True": True, "false": False, "False": False}
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(
+            f"The hyperparameters take {len(text):,} characters, and the limit is {MAX_LENGTH:,}."
+        )
+    return text
 
 
 def _parse(name: str, kind: type, text: str) -> Any:
@@ -27,12 +37,12 @@ def _parse(name: str, kind: type, text: str) -> Any:
 def parse_values(values: str, type_map: Mapping[str, type], ignore_unknown: bool = False) -> dict[str, Any]:
     """Parse `"rate=0.1,sizes=[8,4]"`. An indexed name, as in `sizes[0]=8`, gives a dict by index."""
     results: dict[str, Any] = {}
-    position = 0
-    while position < len(values):
+    position, end = 0, len(_within_limit(values))
+    while position < end:
         match = _ASSIGNMENT.match(values, position)
         if not match or (match["index"] and match["values"] is not None):
             raise ValueError(
-                f"Malformed hyperparameter: {values[position:]!r}. Write name=value or name=[a,b]."
+                f"Malformed hyperparameter: {values[position:][:80]!r}. Write name=value or name=[a,b]."
             )
         position, name = match.end(), match["name"]
         if name not in type_map:
@@ -48,7 +58,7 @@ def parse_values(values: str, type_map: Mapping[str, type], ignore_unknown: bool
             (results.setdefault(name, {}), int(match["index"])) if match["index"] else (results, name)
         )
         if not isinstance(holder, dict) or key in holder:
-            raise ValueError(f"The hyperparameter {name!r} is set more than once in {values!r}.")
+            raise ValueError(f"The hyperparameter {name!r} is set more than once.")
         holder[key] = value
     return results
 
@@ -112,7 +122,10 @@ class HParams:
         return self.override_from_dict(parse_values(values, types))
 
     def parse_json(self, values_json: str) -> "HParams":
-        return self.override_from_dict(json.loads(values_json))
+        try:
+            return self.override_from_dict(json.loads(_within_limit(values_json)))
+        except RecursionError:
+            raise ValueError("The JSON is nested more deeply than Python can parse.") from None
 
     def to_json(self, indent: int | None = None, separators: Any = None, sort_keys: bool = False) -> str:
         return json.dumps(self.values(), indent=indent, separators=separators, sort_keys=sort_keys)

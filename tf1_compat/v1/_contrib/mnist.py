@@ -20,6 +20,7 @@ __all__ = [
     "read_data_sets",
 ]
 
+MAX_BYTES = 2 * 2**30
 DEFAULT_SOURCE_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
 
 
@@ -93,10 +94,13 @@ class Datasets(NamedTuple):
 
 def _read_idx(file: IO[bytes], axes: int) -> Any:
     print("Extracting", file.name)
-    data, header = gzip.decompress(file.read()), 4 * (axes + 1)
-    if data[:4] != bytes([0, 0, 8, axes]):
-        raise ValueError(f"{file.name} is not an MNIST file of {'images' if axes == 3 else 'labels'}.")
-    return np.frombuffer(data, np.uint8, offset=header).reshape(np.frombuffer(data[4:header], ">u4"))
+    with gzip.GzipFile(fileobj=file) as stream:
+        if stream.read(4) != bytes([0, 0, 8, axes]):
+            raise ValueError(f"{file.name} is not an MNIST file of {'images' if axes == 3 else 'labels'}.")
+        shape = np.frombuffer(stream.read(4 * axes), ">u4").tolist()
+        if math.prod(shape) > MAX_BYTES:
+            raise ValueError(f"{file.name} has the shape {shape}, which is over {MAX_BYTES // 2**30} GB.")
+        return np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape)
 
 
 def extract_images(f: IO[bytes]) -> Any:
