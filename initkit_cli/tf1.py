@@ -1,6 +1,7 @@
 """`tf1-compat run`, `tf1-compat upgrade` and `tf1-compat convert`."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -71,7 +72,11 @@ def _run(arguments: argparse.Namespace) -> int:
 def _upgrade(arguments: argparse.Namespace) -> int:
     from tf1_compat_rewriter.upgrade import plan
 
-    found = plan(arguments.paths)
+    gc.disable()  # Syntax trees are many objects and no cycles: collecting them is a third of the work.
+    try:
+        found = plan(arguments.paths)
+    finally:
+        gc.enable()
     dry = arguments.check or arguments.diff
     failures, report = found.unreadable, []
     for change in found.changes:

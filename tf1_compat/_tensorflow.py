@@ -1,8 +1,13 @@
 """TensorFlow, imported on first use, and every private name of it that this package relies on."""
 
 import functools
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
+
+import numpy as np
+
+_FLOATS = (float, np.floating)
 
 
 class _Lazy:
@@ -43,6 +48,16 @@ class _OutsideGraphs:
         return tf.compat.v1.executing_eagerly_outside_functions()
 
 
+def _accepting_whole_floats(init: Callable[[Any, Any], None], outside: _OutsideGraphs) -> Any:
+    """1.15 took `channels / 2` for a size."""
+
+    def initialize(dimension: Any, value: Any) -> None:
+        whole = isinstance(value, _FLOATS) and value.is_integer() and not outside
+        init(dimension, int(value) if whole else value)
+
+    return initialize
+
+
 @functools.cache
 def follow_tf1_in_graphs() -> None:
     """Give a `tf.Graph` TF1's shapes, variables, control flow and Keras defaults.
@@ -72,6 +87,7 @@ def follow_tf1_in_graphs() -> None:
     tf2.enabled = lambda: v2_enabled() and bool(outside)
     # TensorFlow 2 calls a regularizer again at each use of its loss, when its closure may have changed.
     variable_scope._LazyEvalTensor = lambda compute: lazy_loss(compute) if outside else compute()
+    tensor_shape.Dimension.__init__ = _accepting_whole_floats(tensor_shape.Dimension.__init__, outside)
     tensorflow.compat.v1.Variable.register(resource_variable_ops.BaseResourceVariable)
     # As with the real tf.contrib, AutoGraph must not rewrite our functions when a layer calls them.
     config.CONVERSION_RULES = (config.DoNotConvert("tf1_compat.v1"), *config.CONVERSION_RULES)

@@ -140,28 +140,23 @@ def rewrite(text: str, filename: str = "<unknown>") -> str:
 
 
 @functools.cache  # A project repeats the same few imports.
-def _rewrite(statement: str) -> str:
-    return cst.parse_module(statement).visit(_Redirect()).code
+def _rewrite(source: str) -> str:
+    module = cst.parse_module(source)
+    node = cst.ensure_type(module.body[0], cst.SimpleStatementLine).body[0]
+    if isinstance(node, cst.Import):
+        return module.code_for_node(node.with_changes(names=list(map(_redirected, node.names))))
+    origin = get_full_name_for_node(cst.ensure_type(node, cst.ImportFrom).module or "")
+    return module.code_for_node(node.with_changes(module=_dotted(redirect(origin or ""))))
+
+
+def _redirected(alias: cst.ImportAlias) -> cst.ImportAlias:
+    module = alias.evaluated_name
+    top = module.partition(".")[0]
+    if alias.asname is None and redirect(top) != top:  # `import tensorflow.x` binds `tensorflow`.
+        return alias.with_changes(name=_dotted(PACKAGE), asname=cst.AsName(cst.Name(top)))
+    return alias if redirect(module) == module else alias.with_changes(name=_dotted(redirect(module)))
 
 
 @functools.cache
-def _dotted(module: str) -> cst.Attribute:
-    return cst.ensure_type(cst.parse_expression(module), cst.Attribute)
-
-
-class _Redirect(cst.CSTTransformer):
-    def leave_Import(self, original_node: cst.Import, updated_node: cst.Import) -> cst.Import:
-        return updated_node.with_changes(names=[self._alias(alias) for alias in updated_node.names])
-
-    def _alias(self, alias: cst.ImportAlias) -> cst.ImportAlias:
-        module = alias.evaluated_name
-        top = module.partition(".")[0]
-        if alias.asname is None and redirect(top) != top:  # `import tensorflow.x` binds `tensorflow`.
-            return alias.with_changes(name=_dotted(PACKAGE), asname=cst.AsName(cst.Name(top)))
-        return alias if redirect(module) == module else alias.with_changes(name=_dotted(redirect(module)))
-
-    def leave_ImportFrom(self, original_node: cst.ImportFrom, updated_node: cst.ImportFrom) -> cst.ImportFrom:
-        assert updated_node.module is not None
-        return updated_node.with_changes(
-            module=_dotted(redirect(get_full_name_for_node(updated_node.module) or ""))
-        )
+def _dotted(module: str) -> cst.BaseExpression:
+    return cst.parse_expression(module)

@@ -25,7 +25,8 @@ _SHARED_INITIALIZERS = """constant=Constant glorot_normal=GlorotNormal glorot_un
     truncated_normal=TruncatedNormal uniform_unit_scaling=UniformUnitScaling
     variance_scaling=VarianceScaling"""
 _SET_SEED = f"{_OWN}._seeds: set_random_seed"
-_NN = f"""{_OWN}._core: conv2d_transpose conv3d_transpose fused_batch_norm sigmoid_cross_entropy_with_logits
+_NN = f"""{_OWN}._core: atrous_conv2d_transpose conv1d_transpose conv2d_transpose conv3d_transpose
+    fused_batch_norm sigmoid_cross_entropy_with_logits
     softmax_cross_entropy_with_logits sparse_softmax_cross_entropy_with_logits"""
 _STATIC_RNNS = "static_rnn static_bidirectional_rnn static_state_saving_rnn"
 _CELLS = [f"{_KERAS}.__internal__.legacy.rnn_cell"]
@@ -99,7 +100,7 @@ SOURCES: dict[str, list[str]] = {
         f"{_PYTHON}.framework.ops: get_graph_from_inputs=_get_graph_from_inputs",
         f"{_PYTHON}.framework.smart_cond: smart_case smart_cond smart_constant_value",
         f"{_PYTHON}.framework.tensor: BoundedTensorSpec",
-        f"{_PYTHON}.ops.confusion_matrix: remove_squeezable_dimensions",
+        f"{_OWN}._core: remove_squeezable_dimensions",
         f"{_PYTHON}.ops.data_flow_ops: RecordInput",
         f"{_PYTHON}.ops.init_ops: convolutional_orthogonal_1d convolutional_orthogonal_2d",
         f"{_PYTHON}.ops.init_ops: convolutional_orthogonal_3d",
@@ -133,7 +134,7 @@ SOURCES: dict[str, list[str]] = {
         f"{_TF}: confusion_matrix",
         f"{_TF}.metrics: streaming_mean=mean streaming_mean_tensor=mean_tensor",
     ],
-    "contrib.nn": [*_contrib("nn"), f"{_TF}.nn: conv1d_transpose", f"{_PYTHON}.ops.nn_ops: nth_element"],
+    "contrib.nn": [*_contrib("nn"), f"{_OWN}._core: conv1d_transpose", f"{_PYTHON}.ops.nn_ops: nth_element"],
     "contrib.opt": _contrib("optimizers"),
     "contrib.rnn": [
         *_CELLS,
@@ -155,7 +156,7 @@ SOURCES: dict[str, list[str]] = {
         f"{_CONTRIB}.seq2seq.attention: _bahdanau_score=bahdanau_score _luong_score=luong_score",
     ],
     "contrib.signal": [f"{_TF}.signal"],
-    "contrib.slim": [*_LAYERS, *_VARIABLES, f"{_CONTRIB}.transforms: pool", f"{_TF}: nn"],
+    "contrib.slim": [*_LAYERS, *_VARIABLES, f"{_CONTRIB}.transforms: pool"],
     "contrib.slim.learning": [
         f"{_CONTRIB}.training: create_train_op=slim_create_train_op train=slim_train train_step",
         *_contrib("training"),
@@ -219,6 +220,7 @@ ALIASES = {
     for target, paths in {
         "": ["compat.v1"],
         "flags": ["app.flags"],
+        "nn": ["contrib.slim.nn"],
         "keras": ["contrib.keras"],
         "lite": ["contrib.lite"],
         "autograph": ["contrib.autograph"],

@@ -14,7 +14,7 @@ import tf1_compat.v1 as tf
 pytestmark = [
     pytest.mark.needs_tensorflow,
     pytest.mark.backends("tensorflow"),
-    pytest.mark.filterwarnings("ignore:.*is deprecated:UserWarning"),
+    pytest.mark.filterwarnings("error:`tf.* is deprecated"),
 ]
 
 RECORDED = json.loads((Path(__file__).parent / "recordings/cases.json").read_text())

@@ -14,7 +14,6 @@ from tf1_compat_rewriter.support import first_missing
 pytestmark = [
     pytest.mark.needs_tensorflow,
     pytest.mark.backends("tensorflow"),
-    pytest.mark.filterwarnings("ignore:.*is deprecated:UserWarning"),
 ]
 
 

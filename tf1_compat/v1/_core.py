@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from tf1_compat import v1
 from tf1_compat._tensorflow import constant_shape
 from tf1_compat.v1 import _old_python
 from tf1_compat_rewriter import remedies
@@ -58,6 +59,8 @@ def _with_static_shape(transposed_convolution: Callable[..., Any]) -> Callable[.
     return convolve
 
 
+atrous_conv2d_transpose = _with_static_shape(tf.nn.atrous_conv2d_transpose)
+conv1d_transpose = _with_static_shape(tf.nn.conv1d_transpose)
 conv2d_transpose = _with_static_shape(tf.nn.conv2d_transpose)
 conv3d_transpose = _with_static_shape(tf.nn.conv3d_transpose)
 
@@ -85,6 +88,11 @@ def _by_keyword(cross_entropy: Callable[..., Any]) -> Callable[..., Any]:
 sigmoid_cross_entropy_with_logits = _by_keyword(tf.nn.sigmoid_cross_entropy_with_logits)
 softmax_cross_entropy_with_logits = _by_keyword(tf.nn.softmax_cross_entropy_with_logits)
 sparse_softmax_cross_entropy_with_logits = _by_keyword(tf.nn.sparse_softmax_cross_entropy_with_logits)
+
+
+def remove_squeezable_dimensions(predictions: Any, labels: Any, name: str | None = None) -> Any:
+    """contrib's has the predictions first, where the core's has the labels."""
+    return v1.python.ops.confusion_matrix.remove_squeezable_dimensions(predictions, labels, name=name)
 
 
 def scalar() -> Any:

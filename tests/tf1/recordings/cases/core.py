@@ -1,6 +1,6 @@
 """tf.layers, tf.keras and the core names whose behaviour moved."""
 
-from .common import IMAGE, LINEAR, RANKS, SERIES, VOLUME, twice, vary
+from .common import IMAGE, LINEAR, RANKS, SERIES, VOLUME, refused, twice, vary
 
 CORE = [
     "activation=tf.tanh, use_bias=False, trainable=False, name='n'",
@@ -8,6 +8,7 @@ CORE = [
 ]
 KERNEL = [*CORE, "kernel_initializer=half, kernel_regularizer=l2(0.1)"]
 CONSTRAINED = "kernel_constraint=tf.abs, bias_constraint=tf.square"
+PICTURE = "np.sin(np.arange(60.0)).reshape(4, 5, 3)"
 STEP = "tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum({}))"
 
 CASES = {
@@ -111,6 +112,41 @@ CASES = {
         ),
         f"{LINEAR}tf.train.ExponentialMovingAverage(0.5, zero_debias=True).apply([loss, "
         "*tf.trainable_variables()])",
+    ],
+    "drift": [
+        *refused(
+            "nn.sigmoid_cross_entropy_with_logits(x(2, 3), x(2, 3))",
+            "nn.softmax_cross_entropy_with_logits(x(2, 3), x(2, 3))",
+            "slim.nn.sparse_softmax_cross_entropy_with_logits(ids(3, 2), x(2, 3))",
+        ),
+        "nn.sigmoid_cross_entropy_with_logits(logits=x(2, 3), labels=x(2, 3))",
+        "framework.remove_squeezable_dimensions(predictions=x(2, 3, 1), labels=x(2, 3))",
+        "nn.atrous_conv2d_transpose(x(2, 4, 4, 3), x(2, 2, 5, 3, known=True), [2, 4, 4, 5], 2, 'SAME')",
+        "nn.conv1d_transpose(x(2, 4, 3), x(2, 5, 3, known=True), [2, 8, 5], 2)",
+        "tf.get_variable('v', [4 / 2, np.ceil(np.float32(2.5))]), tf.placeholder('float', [4 / 2]).shape",
+        f"k = tf.keras\n[f({SERIES}, {SERIES}) for f in (k.losses.cosine_similarity, k.metrics.cosine, "
+        "k.losses.CosineSimilarity(), k.losses.get('cosine_similarity'), "
+        "k.metrics.get('cosine_similarity'))]",
+        *(
+            f"tf.keras.backend.batch_dot(x{x}, x{y}, {axes})"
+            for x, y, axes in [
+                ((2, 3, 4, 5), (2, 3, 5, 2), None),
+                ((2, 3, 4, 5), (2, 3, 2, 5), 3),
+                ((2, 3, 5, 4), (2, 3, 5, 2), [2, 2]),
+                ((2, 3, 5), (2, 3, 4, 5), [2, 3]),
+                ((2, 3, 4), (2, 3, 4, 5), [2, 2]),
+                ((2, 3, 4), (2, 5, 4), 2),
+                ((2, 4), (2, 4, 3), None),
+            ]
+        ),
+        *(
+            f"tf.constant(tf.keras.preprocessing.image.{call.format(PICTURE)})"
+            for call in [
+                "apply_affine_transform({}, theta=20, tx=1)",
+                "ImageDataGenerator().apply_transform({}, dict(theta=20, tx=1, shear=5, zx=0.8))",
+                "ImageDataGenerator(data_format='channels_first').apply_transform({}, dict(ty=1))",
+            ]
+        ),
     ],
     "keras": [
         f"tf.keras.layers.{layer}"
