@@ -18,6 +18,8 @@ def draw_seconds(initializer: Any, size: int) -> float:
     def draw() -> None:
         values = initializer((size, size))
         getattr(values, "block_until_ready", int)()  # JAX works in the background.
+        if getattr(values, "is_cuda", False):  # So does torch on a GPU.
+            values[0, 0].item()
 
     return median_seconds(draw, repeats=7 if size > 1000 else 200)
 

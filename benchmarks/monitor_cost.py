@@ -16,11 +16,11 @@ from typing import Any
 import keras
 import numpy as np
 from side_pass import side_pass
-from workloads import WORKLOADS
+from workloads import ON_GPU, WORKLOADS
 
 import keras_initkit as initkit
 
-SECONDS = 6  # for each measurement
+SECONDS = 1.5 if ON_GPU else 6  # for each measurement
 
 
 class Stopwatch(keras.callbacks.Callback):
@@ -53,13 +53,13 @@ def median_seconds(function: Callable[[], Any], repeats: int = 7) -> float:
 
 
 def stock_callback(model: Any, log_dir: str) -> float:
-    """Seconds for the weight histograms of `keras.callbacks.TensorBoard`, which needs TensorFlow."""
+    """Seconds for the weight histograms of `keras.callbacks.TensorBoard`, if it has a writer."""
     try:
         callback = keras.callbacks.TensorBoard(log_dir, histogram_freq=1, write_graph=False)
         callback.set_model(model)
+        return median_seconds(lambda: callback.on_epoch_end(0, {}), repeats=1 if ON_GPU else 3)
     except ImportError:
         return float("nan")
-    return median_seconds(lambda: callback.on_epoch_end(0, {}), repeats=3)
 
 
 def sample_cost(model: Any, x: Any, y: Any, log_dir: str) -> tuple[float, float, float, float]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import keras
 from monitor_cost import sample_cost, time_steps
-from workloads import WORKLOADS, mlp
+from workloads import ON_GPU, WORKLOADS, mlp
 
 import keras_initkit as initkit
 
@@ -21,7 +21,7 @@ import keras_initkit as initkit
 def peak_megabytes() -> float:
     """The peak of the GPU's memory if there is one, and otherwise of the whole process's."""
     backend = keras.backend.backend()
-    if keras.distribution.list_devices()[0].startswith("cpu"):
+    if not ON_GPU:
         unit = 1 if sys.platform == "darwin" else 1024
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
     framework = sys.modules[backend]
@@ -42,7 +42,7 @@ def peak_of_training(name: str, log_dir: str | None) -> float:
 
 
 def memory(log_dir: str) -> None:
-    for name in (name for name in WORKLOADS if name.endswith("large")):
+    for name in (name for name in WORKLOADS if name.endswith("huge" if ON_GPU else "large")):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as process:
             plain, watched = process.map(peak_of_training, [name, name], [None, log_dir])
         print(f"{name}: peak {plain:.0f} MB plain, {watched:.0f} MB monitored, {watched / plain - 1:+.0%}")

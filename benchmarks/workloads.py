@@ -19,10 +19,11 @@ def _classifier(inputs: Any, features: Any, x: Any) -> Workload:
 
 
 def mlp(depth: int, width: int, batch: int) -> Workload:
-    h = inputs = keras.Input((width,))
+    x = _rng.standard_normal((batch, min(width, 512)), "float32")
+    h = inputs = keras.Input(x.shape[1:])
     for _ in range(depth):
         h = layers.Dense(width, "relu", kernel_initializer="he_normal")(h)
-    return _classifier(inputs, h, _rng.standard_normal((batch, width), "float32"))
+    return _classifier(inputs, h, x)
 
 
 def resnet(blocks: int, filters: int, size: int, batch: int) -> Workload:
@@ -68,3 +69,11 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "lstm-small": lambda: lstm(1, 64, 20, batch=32),
     "lstm-large": lambda: lstm(2, 256, 64, batch=64),
 }
+ON_GPU = not keras.distribution.list_devices()[0].startswith("cpu")
+if ON_GPU:  # The large ones leave it waiting for the host.
+    WORKLOADS |= {
+        "mlp-huge": lambda: mlp(20, 4096, batch=2048),
+        "resnet-huge": lambda: resnet(3, 128, 64, batch=128),
+        "transformer-huge": lambda: transformer(6, 1024, 512, batch=32),
+        "lstm-huge": lambda: lstm(2, 2048, 128, batch=256),
+    }
