@@ -13,6 +13,13 @@ import numpy as np
 
 from keras_initkit.signal.backends import Tensor
 
+# Optimizing a program that runs once takes far longer than it saves.
+_RUN_ONCE = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_gpu_autotune_level": 0,
+}
+
 
 def trace() -> object:
     return jax.extend.core.find_top_trace(())
@@ -112,4 +119,5 @@ def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> T
     def grad(loss: Callable[..., Tensor], values: list[Tensor]) -> list[Tensor]:
         return jax.grad(loss)(values)
 
-    return jax.jit(functools.partial(run, grad=grad))([variable.value for variable in variables], data)
+    compiled = jax.jit(functools.partial(run, grad=grad), compiler_options=_RUN_ONCE)
+    return compiled([variable.value for variable in variables], data)
