@@ -3,6 +3,7 @@
 tests/test_keras_private.py says which one moved when an upgrade breaks something.
 """
 
+import contextlib
 from typing import Any
 
 import keras
@@ -19,10 +20,20 @@ __all__ = ["PartialBatchList", "get_data_adapter", "get_mask", "in_symbolic_scop
 BUILD_ON_FIRST_CALL = (keras.layers.Layer, "_maybe_build")
 REMAT = (_backend.ops, "remat")
 
+# Where one of these says yes, a `Bidirectional` on a GPU runs its two layers without calling them.
+FUSES_DIRECTIONS = ("_can_attempt_fused_lstm", "_can_attempt_fused_gru")
+
 compute_output_spec = _backend.compute_output_spec
 
 LOGITS = "_keras_logits"  # on the output of a softmax or sigmoid, for cross-entropies to read
 REMAT_MODE = "_remat_mode"  # on a layer that was made in a RematScope
+
+
+class LayerWithoutNameScope(keras.layers.Layer):
+    """Its `name` may be set to one with slashes, which the name scope of a call would refuse."""
+
+    def _open_name_scope(self) -> Any:
+        return contextlib.nullcontext()
 
 
 def sublayers(layer: Any) -> list[Any]:

@@ -1,9 +1,11 @@
 """If one of these fails after an upgrade, Keras has moved something that `_keras_private` names."""
 
 import keras
+import numpy as np
 import pytest
-from helpers import data, mlp
+from helpers import data, mlp, to_numpy
 
+import keras_initkit as initkit
 from keras_initkit import _keras_private as private
 
 
@@ -63,3 +65,14 @@ def test_full_precision_and_mask_arguments():
     read = Reader(1, dtype="mixed_float16")(keras.ops.ones((1, 1)))
     assert [keras.backend.standardize_dtype(value.dtype) for value in read] == ["float32", "float16"]
     assert (private.takes_mask(keras.layers.GRU(2)), private.takes_mask(Reader(1))) == (True, False)
+
+
+@pytest.mark.parametrize("kind", [keras.layers.LSTM, keras.layers.GRU])
+def test_both_directions_are_seen_where_a_gpu_would_fuse_them(kind, monkeypatch):
+    both = keras.layers.Bidirectional(kind(4, name="rnn"), name="both")
+    model, x = keras.Sequential([keras.Input((3, 40)), both]), np.random.normal(0, 10, (16, 3, 40))
+    monkeypatch.setattr(both, f"_call_fused_{kind.__name__.lower()}", lambda *_: keras.ops.ones((16, 8)))
+    assert (to_numpy(model(x)) == 1).all()
+    report = initkit.initialize(model, x, seed=0)
+    assert [layer.name for layer in report.layers[:3]] == ["both/forward_rnn", "both/backward_rnn", "both"]
+    assert 40 * 100 * model.get_weights()[0].var() == pytest.approx(1, rel=0.2)

@@ -13,7 +13,7 @@ from keras_initkit import _keras_private
 from keras_initkit.initialization.parts import Part, Run
 from keras_initkit.layers import WeightNormalization
 from keras_initkit.signal import backends, batches
-from keras_initkit.signal.taps import replaced
+from keras_initkit.signal.taps import never, replaced
 
 # It gets a part, the first tensor that it was called on, and the call; it returns the outputs.
 Handler = Callable[[Part, Any, Run], Any]
@@ -60,6 +60,9 @@ class Pass:
         if layer.dtype_policy.name in ("mixed_float16", "mixed_bfloat16"):
             stack.callback(setattr, layer, "dtype_policy", layer.dtype_policy)
             layer.dtype_policy = "float32"
+        if isinstance(layer, keras.layers.Bidirectional):
+            for name in _keras_private.FUSES_DIRECTIONS:
+                stack.enter_context(replaced(layer, name, never))
         if isinstance(layer, keras.layers.TimeDistributed):
             stack.enter_context(replaced(layer, "call", functools.partial(_all_steps_at_once, layer.layer)))
         if isinstance(layer, WeightNormalization) and self._ours.intersection(map(id, layer.weights)):

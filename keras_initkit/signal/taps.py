@@ -75,6 +75,10 @@ def replaced(layer: Any, name: str, value: Any) -> Iterator[None]:
         attributes.update(original)
 
 
+def never(*_: Any) -> bool:
+    return False
+
+
 @contextlib.contextmanager
 def _switch_to(listener: Listener | None) -> Iterator[None]:
     outer, _thread.listener = _thread.listener, listener
@@ -89,6 +93,8 @@ def _install() -> None:
     _hook(keras.Operation, "__call__", _call_operation)
     _hook(*_keras_private.BUILD_ON_FIRST_CALL, _build)
     _hook(*_keras_private.REMAT, _remat)
+    for name in _keras_private.FUSES_DIRECTIONS:
+        _hook(keras.layers.Bidirectional, name, never)
     for owner in _OPTIMIZERS:
         for name, hook in (
             ("scale_loss", _scale_loss),

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 from conformance.catalog import LAYERS
-from helpers import fit, to_numpy
+from helpers import BACKEND, fit, to_numpy
 
 import keras_initkit as initkit
 
@@ -77,6 +77,8 @@ def test_mixed_precision(case, dtype, tolerance):
         to_numpy(keras.ops.cast(y, "float32")), case.expected(model, x), atol=tolerance
     )
     if dtype == "float16":
+        if BACKEND == "jax" and isinstance(lstm := getattr(model.layers[0], "layer", 0), keras.layers.LSTM):
+            lstm.use_cudnn = False  # On a GPU, Keras hands float16 to a kernel that takes only float32.
         before = [to_numpy(w).copy() for w in model.trainable_weights]
         model.compile("sgd", "mse", auto_scale_loss=False)
         model.train_on_batch(x, np.ones(y.shape, "float32"))
