@@ -5,6 +5,7 @@ import ast
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -76,18 +77,17 @@ def _feed(text: str) -> tuple[str, Any]:
 
 def _convert(arguments: argparse.Namespace) -> int:
     target = arguments.target
-    if target.suffix != ".keras" or not target.parent.is_dir() or target.is_dir():
-        raise ValueError(f"Can't write {os.fspath(target)!r}: name a .keras file, in a folder that exists.")
+    if target.suffix != ".keras" or target.is_dir() or not os.access(target.resolve().parent, os.W_OK):
+        raise ValueError(
+            f"Can't write {os.fspath(target)!r}: name a .keras file, in a folder that exists and is writable."
+        )
     from tf1_compat.convert import sources, verification
 
     captured = sources.capture(
         _read(arguments), arguments.inputs, arguments.outputs, arguments.training, dict(arguments.feed)
     )
     model = sources.convert(captured)
-    for kind, specs in (("input", model.blueprint.inputs), ("output", model.blueprint.outputs)):
-        for spec in specs:
-            shape = "of any shape" if spec.shape is None else tuple(spec.shape)
-            print(f"{kind:<7}{spec.name}: {spec.dtype} {shape}")
+    print(*_description(captured, model.blueprint), sep="\n")
     if not arguments.no_check:
         differences = verification.compare(captured, model, _inputs(arguments.data, captured.inputs))
         print(f"largest difference from the original: {max(x.largest for x in differences):.3g}")
@@ -98,11 +98,31 @@ def _convert(arguments: argparse.Namespace) -> int:
                 file=sys.stderr,
             )
             return DISAGREED
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        model.save(Path(folder, target.name))
-        Path(folder, target.name).replace(target)
-    print(f"wrote {target}: {len(model.layers)} layers, {model.count_params():,} weights")
+    verb = "replaced" if target.exists() else "wrote"
+    _save(model, target.resolve())
+    print(f"{verb} {target}: {len(model.layers)} layers, {model.count_params():,} weights")
     return WRITTEN
+
+
+def _description(captured: Any, blueprint: Any) -> Iterator[str]:
+    """The model's ends, and what of TF1's training setup it may have got without its user's knowing."""
+    from tf1_compat.convert.program import origin, walk
+
+    for kind, specs in (("input", blueprint.inputs), ("output", blueprint.outputs)):
+        for spec in specs:
+            yield f"{kind:<7}{spec.name}: {spec}"
+    for name, node in captured.graph.nodes.items():
+        if node.op == "PlaceholderWithDefault":
+            yield f"note   {name} keeps its default in training too. --feed or --training changes that."
+    if node := next((x for x in walk(blueprint.inference.nodes) if x.op == "Dropout"), None):
+        yield f"note   Dropout is on in inference too, first at {origin(node)}."
+
+
+def _save(model: Any, target: Path) -> None:
+    """An earlier file stays whole until the new one is."""
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        model.save(written := Path(folder, "model.keras"))
+        written.replace(target)
 
 
 def _read(arguments: argparse.Namespace) -> Any:

@@ -109,7 +109,12 @@ case("Fill", lambda x: [tf.fill(tf.shape(x), 2.0), tf.fill([tf.shape(x)[0], 300]
 case("BroadcastTo", lambda x: tf.broadcast_to(x, tf.broadcast_dynamic_shape([2, 1, 1, 1], [3, 4, 5])), X)
 case(
     "Range",
-    lambda x: [tf.range(tf.shape(x)[0]), tf.range(9, tf.shape(x)[0], -2), tf.range(0, 1, 0.3) + x[0, 0, 0]],
+    lambda x: [
+        tf.range(tf.shape(x)[0]),
+        tf.range(9, tf.shape(x)[0], -2),
+        tf.range(0, 1, 0.3) + x[0, 0, 0],
+        tf.range(0, 0.3, 0.1),
+    ],
     X,
 )
 case("LinSpace", lambda x: tf.raw_ops.LinSpace(start=x[0, 0], stop=2.0, num=4), MATRIX, gradient=False)

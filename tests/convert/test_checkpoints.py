@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import keras
@@ -46,12 +47,67 @@ def test_any_of_its_files_names_a_checkpoint(folder, expected, file):
     assert_holds(model, expected)
 
 
-@pytest.mark.parametrize("recorded", ["/home/old/run/model.ckpt-20", r"C:\\runs\\model.ckpt-20", "gone.ckpt"])
+@pytest.mark.parametrize(
+    "recorded",
+    [
+        "/home/old/run/model.ckpt-20",
+        r"C:\\runs\\model.ckpt-20",
+        r"C:\Users\model.ckpt-20",
+        "gone.ckpt",
+        "/x" * 3000,
+    ],
+)
 def test_a_folder_that_was_moved_still_loads(folder, expected, tmp_path, recorded):
     moved = shutil.copytree(folder, tmp_path / "modèle [final] 2")
     (moved / "checkpoint").write_bytes(f'\ufeffmodel_checkpoint_path: "{recorded}"\r\n'.encode())
     tf1_compat.load_checkpoint(model := dense(("hidden", 16)), str(moved))
     assert_holds(model, expected)
+
+
+@pytest.mark.backends("tensorflow")
+@pytest.mark.parametrize("name", ["été 模型", "lr[0.1]", "m*", "a\\b", os.fsdecode(b"caf\xe9")])
+def test_any_name_will_do_for_a_folder_and_a_prefix(folder, expected, tmp_path, name):
+    (moved := tmp_path / name).mkdir()
+    for file in folder.glob("model.ckpt-20.*"):
+        shutil.copy(file, moved / file.name.replace("model.ckpt-20", name))
+    for path in (moved, moved / name):
+        tf1_compat.load_checkpoint(model := dense(("hidden", 16)), path)
+        assert_holds(model, expected)
+
+
+@pytest.mark.backends("tensorflow")
+@pytest.mark.parametrize("path", ["", "model.ckpt-30.meta"])
+def test_another_step_is_not_taken_for_a_missing_one(folder, tmp_path, path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    shutil.copy(copy / "model.ckpt-20.meta", copy / "model.ckpt-30.meta")
+    if not path:
+        (copy / "checkpoint").write_text('model_checkpoint_path: "/old/model.ckpt-30"\n')
+    with pytest.raises(FileNotFoundError, match=r"ckpt-30\.index is missing.*has 'model\.ckpt-20'"):
+        tf1_compat.load_checkpoint(dense(("hidden", 16)), copy / path)
+
+
+@pytest.mark.backends("tensorflow")
+@pytest.mark.parametrize("suffix", ["index", "data-00000-of-00001"])
+def test_a_git_lfs_pointer_is_named(folder, tmp_path, suffix):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    (copy / f"model.ckpt-20.{suffix}").write_text("version https://git-lfs.github.com/spec/v1\nsize 9\n")
+    with pytest.raises(ValueError, match=f"{suffix} is a Git LFS pointer .run `git lfs pull`"):
+        tf1_compat.load_checkpoint(dense(("hidden", 16)), copy)
+
+
+@pytest.mark.backends("tensorflow")
+def test_a_missing_shard_changes_nothing(tmp_path):
+    with tf.Graph().as_default(), tf.Session(config=tf.ConfigProto(device_count={"CPU": 2})) as session:
+        for index, (name, shape) in enumerate({"a/kernel": (144, 2), "a/bias": (2,)}.items()):
+            with tf.device(f"/cpu:{index}"):
+                tf.get_variable(name, shape)
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver(sharded=True).save(session, str(tmp_path / "m"))
+    (tmp_path / "m.data-00001-of-00002").unlink()
+    before = (model := dense(("a", 2))).get_weights()
+    with pytest.raises(ValueError, match=r"missing or truncated.*m\.data-00001-of-00002"):
+        tf1_compat.load_checkpoint(model, tmp_path)
+    np.testing.assert_equal(model.get_weights(), before)
 
 
 def test_a_missing_checkpoint_names_those_beside_it(folder):

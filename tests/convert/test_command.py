@@ -1,6 +1,8 @@
 """`tf1-compat convert`."""
 
+import contextlib
 import dataclasses
+import zipfile
 
 import keras
 import numpy as np
@@ -10,6 +12,7 @@ from helpers import to_numpy
 
 import tf1_compat.v1 as tf
 from initkit_cli.tf1 import main
+from tf1_compat import ConvertedModel
 from tf1_compat.convert.ops import LOWERINGS
 
 pytestmark = pytest.mark.needs_tensorflow
@@ -68,6 +71,42 @@ def test_nothing_is_written_if_they_disagree(convert, exports, tmp_path, monkeyp
     status, text = convert(exports / "classifier", *OPTIONS)
     assert (status, "disagrees with the original ('logits' by" in text) == (1, True), text
     assert (tmp_path / "model.keras").read_text() == "earlier"
+
+
+@pytest.mark.backends("tensorflow")
+def test_an_interrupt_while_writing_keeps_the_earlier_file(convert, exports, tmp_path, monkeypatch):
+    def interrupted(model, path):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    (tmp_path / "model.keras").write_text("earlier")
+    monkeypatch.setattr(ConvertedModel, "save", interrupted)
+    with contextlib.suppress(KeyboardInterrupt):
+        convert(exports / "classifier", *OPTIONS)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model.keras": "earlier"}
+
+
+@pytest.mark.backends("tensorflow")
+def test_it_writes_through_a_link_and_refuses_a_missing_folder(convert, exports, tmp_path):
+    (tmp_path / "model.keras").symlink_to(stored := tmp_path / "store/1.keras")
+    status, text = convert(exports / "classifier", *OPTIONS)
+    assert (status, "in a folder that exists" in text) == (2, True), text
+    stored.parent.mkdir()
+    stored.write_text("earlier")
+    status, text = convert(exports / "classifier", *OPTIONS)
+    assert (status, "replaced" in text, zipfile.is_zipfile(stored)) == (0, True, True), text
+
+
+@pytest.mark.backends("tensorflow")
+def test_dropout_that_stays_on_is_checked_and_pointed_out(convert, tmp_path):
+    def fn(x):
+        hidden = tf.nn.dropout(tf.layers.dense(x, 16, tf.nn.relu), 0.5, name="always")
+        return tf.layers.dense(hidden * tf.placeholder_with_default(1.0, [], "gain"), 2)
+
+    status, text = convert(saved(fn, normal(2, 3), tmp_path))
+    assert status == 0, text
+    assert "Dropout is on in inference too, first at always/" in text
+    assert "gain keeps its default in training too" in text
 
 
 @pytest.mark.backends("tensorflow")

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 from convert.graphs import check, normal, session_with
-from helpers import to_numpy
+from helpers import BACKEND, to_numpy
 
 import tf1_compat
 import tf1_compat.v1 as tf
@@ -119,6 +119,45 @@ def test_stacked_cells_get_a_scan_and_a_layer_each(free_axes):
 @pytest.mark.usefixtures("version")
 def test_a_loop_without_a_bound_runs():
     check(lambda x: tf.while_loop(lambda y: tf.reduce_max(y) < 50, lambda y: [y * 2], [x]), X, gradient=False)
+
+
+def growing(x, steps=3, test=lambda *_: True):
+    def step(last, tokens):
+        return tf.tanh(tf.reduce_mean(tokens, 1, keepdims=True)), tf.concat([tokens, last], 1)
+
+    shapes = tf.TensorShape([None, 1, 4]), tf.TensorShape([None, None, 4])
+    return tf.while_loop(test, step, (x[:, :1], x), shapes, maximum_iterations=steps)[1]
+
+
+@pytest.mark.usefixtures("version")
+def test_a_state_may_grow_for_a_fixed_number_of_steps():
+    assert check(growing, X).predict_on_batch(X).shape == (3, 8, 4)
+
+
+def test_a_state_that_grows_for_as_long_as_the_data_says_is_explained():
+    def test(_, tokens):
+        return tf.reduce_sum(tf.abs(tokens)) < 50
+
+    with pytest.raises(tf1_compat.UnsupportedOpError, match="grows the state of a loop whose end depends"):
+        tf1_compat.from_function(lambda x: growing(x, 3, test), keras.Input((5, 4)))
+    if BACKEND != "torch":
+        model = tf1_compat.from_function(lambda x: growing(x, None, test), keras.Input((5, 4)))
+        with pytest.raises(ValueError, match=r"goes from the shape \(3, 5, 4\) to \(3, 6, 4\)"):
+            model.predict_on_batch(X)
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+def test_a_dropout_mask_that_is_shared_stays_shared(in_loop):
+    def variational(x):
+        mask = tf.floor(0.5 + tf.random_uniform(tf.shape(x)))
+        if in_loop:
+            return tf.foldl(
+                lambda total, sign: total + x / 0.5 * mask * sign, tf.constant([1.0, -1.0]), x * 0
+            )
+        return x / 0.5 * mask - (x + 0.0) / 0.5 * mask
+
+    model = tf1_compat.from_function(variational, keras.Input((50,)))
+    np.testing.assert_array_equal(model.predict_on_batch(normal(2, 50)), 0)
 
 
 def test_function_calls_are_inlined():

@@ -13,6 +13,7 @@ from helpers import BACKEND, ROOT, fit, run_python, scalars_at, to_numpy
 import keras_initkit as initkit
 import tf1_compat
 import tf1_compat.v1 as tf
+from keras_initkit._keras_private import LayerWithoutNameScope
 from tf1_compat.convert.program import walk
 
 needs_tensorflow = pytest.mark.needs_tensorflow
@@ -126,6 +127,34 @@ def test_it_trains_as_a_block_of_a_larger_model(policy):
     assert changed(before, whole) == {name for name in before if "norm" not in name}
     assert not np.array_equal(first, to_numpy(whole.layers[0].kernel))
     assert len(whole.losses) == 1
+
+
+@needs_tensorflow
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_it_multiplies_in_the_precision_of_its_policy(policy, tmp_path):
+    def fn(x):
+        x = tf.layers.conv2d_transpose(
+            tf.layers.conv2d(x, 1, 1, kernel_initializer="ones"), 1, 1, kernel_initializer="ones"
+        )
+        return tf.layers.dense(x[:, 0, 0], 1, kernel_initializer="ones") + 2**-20
+
+    keras.config.set_dtype_policy(policy)
+    model, x = (
+        tf1_compat.from_function(fn, keras.Input((1, 1, 1))),
+        np.full((1, 1, 1, 1), 1 + 2**-14, "float32"),
+    )
+    model.save(tmp_path / "model.keras")
+    keras.config.set_dtype_policy("float32")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    assert to_numpy(model(x)) == 1 + 2**-20
+    model.dtype_policy = "float32"
+    assert to_numpy(model(x)) == 1 + 2**-14 + 2**-20
+    model.dtype_policy = policy
+    model.compile("sgd", "mse")
+    assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer) == (policy == "mixed_float16")
+    losses = model.fit(x, np.full((1, 1), 0.9), epochs=3, verbose=0).history["loss"]
+    assert losses[-1] < losses[0]
+    assert {weight.dtype for weight in model.weights} == {"float32"}
 
 
 @needs_tensorflow
@@ -316,6 +345,15 @@ def test_a_graph_mode_program_saves_what_torch_trains_without_tensorflow(tmp_pat
     pytest.importorskip("torch")
     run_python(save, tmp_path)
     run_python(load, tmp_path, KERAS_BACKEND="torch")
+
+
+def test_keras_still_lets_a_layer_s_name_hold_slashes():
+    class Named(LayerWithoutNameScope):
+        def call(self, x):
+            return x
+
+    (layer := Named()).name = "outer/inner"
+    assert to_numpy(layer(np.ones(1))) == 1
 
 
 def test_the_stored_file_opens():

@@ -118,6 +118,35 @@ def test_only_the_updates_of_its_own_tower_are_kept():
     assert_close(tf1_compat.variables(model)["critic/norm/moving_mean"], X.mean(0))
 
 
+def test_a_queue_s_tensors_are_candidates():
+    with tf.Graph().as_default(), tf.Session() as session:
+        queue = tf.FIFOQueue(9, [tf.string, tf.float32, tf.float32], [(), (6,), ()])
+        _, x, labels = queue.dequeue_many(4, name="batch")
+        scores = tf.squeeze(tf.layers.dense(x, 1), name="scores")
+        loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels=labels, logits=scores))
+        tf.train.AdamOptimizer().minimize(loss)
+        with pytest.raises(ValueError, match=r"outputs are not plain.*Candidates: 'scores:0'"):
+            tf1_compat.from_session(session)
+        with pytest.raises(ValueError, match=r"Candidates: 'batch:1' \(float32 \(4, 6\)\), 'batch:2'"):
+            tf1_compat.from_session(session, outputs=scores)
+
+
+@pytest.mark.parametrize("name", ["use_pretrained", "apply_constraint"])
+def test_a_name_that_only_contains_train_is_no_training_flag(name):
+    def fn(x):
+        return tf.cond(tf.placeholder_with_default(True, [], name), lambda: x, lambda: -x)
+
+    assert_close(tf1_compat.from_function(fn, keras.Input((6,)))(X), X)
+
+
+def test_a_bare_squeeze_keeps_a_last_batch_of_one():
+    model = tf1_compat.from_function(
+        lambda x: tf.sigmoid(tf.squeeze(tf.layers.dense(x, 1))), keras.Input((6,))
+    )
+    assert_close(model.predict(X, batch_size=3, verbose=0), to_numpy(model(X)))
+    assert model(X[:1]).shape == (1,)
+
+
 def test_a_session_without_values_is_explained():
     with tf.Graph().as_default(), tf.Session() as session:
         x = tf.placeholder(tf.float32, [None, 2])
@@ -182,6 +211,38 @@ def test_a_batch_size_that_the_graph_depends_on_stays_fixed():
         assert model.input_shape == (4, 6)
         with pytest.raises(ValueError, match=r"must have the shape \(4, 6\), but has \(3, 6\)"):
             model(X[:3])
+
+
+def last_relevant(x):
+    size = x.shape[0].value
+    return tf.gather(tf.reshape(x, [-1, 1]), tf.range(size) * 6 + tf.cast(x[:, 0] > 0, tf.int32))
+
+
+def time_major(x):
+    rows = tf.reshape(tf.transpose(x), [-1, 1])
+    return tf.transpose(tf.cumsum(tf.reshape(rows, [6, x.shape[0].value, 1])), [1, 0, 2])
+
+
+def second_half(x):
+    size = x.shape[0].value
+    return tf.slice(tf.concat([x, -x], 0), [size, 0], [size, -1])
+
+
+@pytest.mark.parametrize("size", [1, 2, 6])
+@pytest.mark.parametrize("fn", [last_relevant, time_major, second_half])
+def test_a_batch_size_is_freed_only_if_each_example_keeps_its_result(fn, size):
+    model, x = tf1_compat.from_function(fn, keras.Input((6,), batch_size=size)), normal(2 * size, 6)
+    with session_with(fn, [x[:size]], free_axes=0) as (session, (holder,), (y,)):
+        expected = np.concatenate([session.run(y, {holder: half}) for half in np.split(x, 2)])
+    assert_close(model.predict(x, batch_size=model.input_shape[0] or len(x), verbose=0), expected)
+
+
+@pytest.mark.parametrize(("name", "start", "end"), [("a.pbtxt", "\ufeff", "\r\n"), ("a.pb", "", "\n")])
+def test_a_graph_may_be_text(classifier, tmp_path, name, start, end):
+    folder, expected = classifier
+    text = str(tf.GraphDef.FromString((folder / "frozen.pb").read_bytes()))
+    (tmp_path / name).write_text(start + text, "utf-8", newline=end)
+    assert_close(tf1_compat.from_frozen_graph(tmp_path / name, **FEEDS)(expected["x"]), expected["y"])
 
 
 @pytest.mark.parametrize(

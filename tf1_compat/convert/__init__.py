@@ -4,7 +4,6 @@
 which is data. `model` runs a blueprint with the table in `ops`, and needs only Keras.
 """
 
-from tf1_compat.convert.checkpoints import load_checkpoint, variables
 from tf1_compat.convert.errors import UnsupportedOpError
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.sources import (
@@ -14,6 +13,7 @@ from tf1_compat.convert.sources import (
     from_saved_model,
     from_session,
 )
+from tf1_compat.convert.weights import load_checkpoint, variables
 
 __all__ = [
     "ConvertedModel",

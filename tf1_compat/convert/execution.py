@@ -1,7 +1,8 @@
 """Runs nodes. TensorFlow and JAX come here once for each trace, and torch at every step."""
 
+import contextlib
 import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,13 +10,29 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf1_compat._tensorflow import tf
+from tf1_compat._tensorflow import eager_mode, tf
 from tf1_compat.convert.ops import LOWERINGS, Host, values
 from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 Environment = dict[Ref, Any]
 
 _TABLE_SIZE = 1024
+_PRODUCTS = frozenset(
+    {
+        "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Conv2D", "Conv2DBackpropInput", "Conv3D",
+        "Conv3DBackpropInputV2", "DepthwiseConv2dNative", "Einsum", "MatMul",
+    }
+)  # fmt: skip
+
+
+@contextlib.contextmanager
+def outside_graph() -> Iterator[None]:
+    """Keras 3 on TensorFlow needs eager execution, which a TF1 program has switched off."""
+    in_graph = (
+        keras.backend.backend() == "tensorflow" and not tf.compat.v1.executing_eagerly_outside_functions()
+    )
+    with eager_mode() if in_graph else contextlib.nullcontext():
+        yield
 
 
 def _value_of(variable: Any) -> Any:
@@ -42,6 +59,7 @@ class Run:
     assigned: Collection[str] = ()
     seed: Any = None
     training: bool = False
+    product_dtype: str | None = None  # what a mixed-precision policy multiplies in
 
     def read(self, name: str) -> Any:
         value = _value_of(self.variables[name].value)
@@ -73,6 +91,8 @@ class _Step:
 
     def __call__(self, inputs: list[Any], run: Run) -> Any:
         lowering = self.lowering
+        if run.product_dtype and self.node.op in _PRODUCTS and values.dtype_of(inputs[-1]) == "float32":
+            return self._in_low_precision(inputs, run.product_dtype)
         if self.direct and np.ndarray not in map(type, inputs):
             return lowering.function(*inputs, **self.attrs)
         if lowering.host is Host.ALWAYS:
@@ -88,6 +108,14 @@ class _Step:
         if lowering.takes_run:
             return lowering.function(*arguments, **self.attrs, run=run)
         return lowering.function(*arguments, **self.attrs)
+
+    def _in_low_precision(self, inputs: list[Any], dtype: str) -> Any:
+        """The result is widened again, as the graph's constants and epsilons were chosen for float32."""
+        arguments = [
+            ops.cast(form(value), dtype) if self.lowering.is_data(index) else form(value)
+            for index, (form, value) in enumerate(zip(self.forms, inputs, strict=True))
+        ]
+        return ops.cast(self.lowering.function(*arguments, **self.attrs), "float32")
 
     def _reuse(self, shape: Any) -> Any:
         if not _is_plain(shape):

@@ -9,19 +9,19 @@ from typing import Any
 import keras
 
 from tf1_compat.convert.capture.dataflow import DTYPES, Dataflow
-from tf1_compat.convert.capture.endpoints import Endpoints, describe
+from tf1_compat.convert.capture.endpoints import Endpoints
 from tf1_compat.convert.capture.flattening import Flattened
-from tf1_compat.convert.capture.graph_def import fed
+from tf1_compat.convert.capture.graph_def import fed, require_modest_constants
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.errors import Flaw, UnsupportedOpError
-from tf1_compat.convert.model import outside_graph
+from tf1_compat.convert.execution import outside_graph
 from tf1_compat.convert.ops.stochastic import draws
 from tf1_compat.convert.passes import batch
 from tf1_compat.convert.passes.fusion import fuse
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.nesting import nest
 from tf1_compat.convert.passes.scopes import Layers
-from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Weight, to_json, walk
+from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Weight, equal, walk
 
 
 class Capture:
@@ -36,6 +36,7 @@ class Capture:
             graph.add_shapes(targets, cuts)
         self.graph = graph.pruned(targets, cuts)
         self.graph.refuse_if_unsafe()
+        require_modest_constants(self.graph.primitives())
         self.flattened = Flattened(self.graph)
         self.inputs = [graph.spec(tensor) for tensor in endpoints.flat_inputs]
         self.outputs = [fed(tensor) if tensor in cuts else tensor for tensor in endpoints.flat_outputs]
@@ -75,13 +76,15 @@ def _flat(capture: Capture, *, training: bool) -> _Lowered:
     flow.tensors(inputs)
     outputs = flow.tensors(capture.outputs)
     if None in outputs:
-        name, mode = capture.outputs[outputs.index(None)], "training" if training else "inference"
-        raise ValueError(f"The output {name!r} lies inside a tf.cond, and has no value in {mode}.")
+        name, phase = capture.outputs[outputs.index(None)], "training" if training else "inference"
+        raise ValueError(f"The output {name!r} lies inside a tf.cond, and has no value in {phase}.")
     losses = [loss for loss in flow.tensors(capture.losses) if loss]
     for update in capture.updates if training else ():
         flow.update(update)
-    fuse(flow.graph)
-    return _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
+    mode = _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
+    fuse(mode.graph, mode.results)
+    batch.keep_in_outputs(mode.graph, mode.outputs)
+    return mode
 
 
 def _check(modes: Sequence[_Lowered], captures: Sequence[Capture]) -> None:
@@ -98,7 +101,7 @@ def _check(modes: Sequence[_Lowered], captures: Sequence[Capture]) -> None:
             name: capture.graph for capture in captures for name in unfed if name in capture.graph.nodes
         }
         raise ValueError(
-            f"The model also needs {', '.join(describe(graphs[name], name) for name in unfed)}. "
+            f"The model also needs {', '.join(graphs[name].describe(name) for name in unfed)}. "
             "Name each as an input, as the training flag (training=, --training), or as a feed with its "
             "values in training and in inference (feeds={'keep_prob:0': (0.5, 1.0)}, --feed keep_prob=0.5,1)."
         )
@@ -121,8 +124,7 @@ def blueprint_of(training: Capture, inference: Capture, *, every_variable: Colle
         if spec.shape:
             spec.shape[spec.shape.index(size) if size in spec.shape[:2] else 0] = None
     nests = _positions(inference.endpoints.inputs), _positions(inference.endpoints.outputs)
-    differ = to_json(programs[0]) != to_json(programs[1])
-    return Blueprint(inputs, outputs, *nests, scopes, programs[1], programs[0] if differ else None)
+    return Blueprint(inputs, outputs, *nests, scopes, programs[1], None if equal(*programs) else programs[0])
 
 
 def block_of(capture: Capture) -> Block:

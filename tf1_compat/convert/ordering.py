@@ -35,5 +35,5 @@ def parents_first(roots: Iterable[str], parents: Parents) -> list[str]:
                 finished[parent] = False
                 stack.append((parent, iter(parents(parent))))
             elif not finished[parent]:
-                raise ValueError(f"Node {parent!r} depends on itself, other than through a loop.")
+                raise ValueError(f"{parent!r} depends on itself, other than through a loop.")
     return order

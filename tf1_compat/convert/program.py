@@ -8,10 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from tf1_compat.convert import limits
+
 FORMAT = 1
 
 Ref = str  # "node" for a node's first output, and "node:1" for its second
 Shape = list[int | None] | None
+Emit = Callable[
+    ..., Ref
+]  # Adds a node, from (op, *inputs, **attributes). An input is a tensor or a constant.
 
 
 def ref(node: str, index: int) -> Ref:
@@ -30,6 +35,11 @@ class Node:
     attrs: dict[str, Any] = field(default_factory=dict)
 
 
+def origin(node: Node) -> str:
+    """The name of the TF1 node that `node` was made for."""
+    return node.name.partition("..")[0]
+
+
 @dataclass(slots=True)
 class Block:
     """The body of a branch, a loop, a regularizer or a constraint. It sees nothing but its parameters."""
@@ -44,6 +54,9 @@ class Spec:
     name: str
     shape: Shape
     dtype: str
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {'of any shape' if self.shape is None else tuple(self.shape)}"
 
 
 @dataclass(slots=True)
@@ -118,6 +131,19 @@ def walk(nodes: Iterable[Node]) -> Iterator[Node]:
                 yield from walk(block.nodes)
 
 
+def equal(a: Any, b: Any) -> bool:
+    """Whether two records hold the same. `==` can't tell, as they may hold arrays."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, np.ndarray):
+        return a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True)
+    if dataclasses.is_dataclass(a):
+        return all(equal(getattr(a, f.name), getattr(b, f.name)) for f in dataclasses.fields(a))
+    if isinstance(a, dict):
+        return equal(list(a.items()), list(b.items()))
+    return len(a) == len(b) and all(map(equal, a, b)) if isinstance(a, list | tuple) else a == b
+
+
 _RECORDS = {cls.__name__: cls for cls in (Node, Block, Spec, Stage, Program, Weight, Scope, Blueprint)}
 
 
@@ -133,14 +159,21 @@ def to_json(value: Any) -> Any:
     return [to_json(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def from_json(value: Any) -> Any:
+def from_json(value: Any, depth: int = 0) -> Any:
+    """`depth` counts the nodes that hold `value`."""
     if not isinstance(value, dict):
-        return [from_json(item) for item in value] if isinstance(value, list) else value
+        return [from_json(item, depth) for item in value] if isinstance(value, list) else value
     ((kind, content),) = value.items()
     if kind == "array":
         dtype, shape, data = content
         stored = np.frombuffer(base64.b64decode(data), np.dtype(dtype).newbyteorder("<"))
         return stored.astype(dtype).reshape(shape)
     if kind == "dict":
-        return {key: from_json(item) for key, item in content}
-    return _RECORDS[kind](*from_json(content))
+        return {key: from_json(item, depth) for key, item in content}
+    if kind == "Node":
+        limits.require_nesting(content[0], depth)
+        depth += 1
+    record = _RECORDS[kind](*from_json(content, depth))
+    if isinstance(record, Weight):
+        limits.require_tensor(record.name, record.shape)
+    return record

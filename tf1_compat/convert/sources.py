@@ -9,8 +9,8 @@ import numpy as np
 
 from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture import endpoints, files, live
+from tf1_compat.convert.capture.checkpoint import PathLike
 from tf1_compat.convert.capture.source import Source
-from tf1_compat.convert.checkpoints import PathLike
 from tf1_compat.convert.lowering import Capture, block_of, blueprint_of
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.program import Blueprint, Reader, Weight
@@ -86,7 +86,7 @@ def from_function(
         late = [weight for weight in weights if weight.name not in training.source.graph.nodes]
         values = inference.initial_values(late) if late else {}
         values |= training.initial_values([weight for weight in weights if weight.name not in values])
-        return lambda weight: values.pop(weight.name)
+        return live.reader_of(values)
 
     every = {*training.variables, *inference.variables}
     blueprint = blueprint_of(captures[training], captures[inference], every_variable=every)

@@ -8,13 +8,14 @@ import keras
 import numpy as np
 
 from tf1_compat._tensorflow import tf
-from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, fed
+from tf1_compat.convert import limits
+from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, fed, full_name
 from tf1_compat.convert.capture.layout import with_channels_last
 from tf1_compat.convert.capture.live import session_of
 from tf1_compat.convert.lowering import Capture
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.ops.stochastic import draws
-from tf1_compat.convert.program import Node, Spec
+from tf1_compat.convert.program import Block, Node, Spec, origin
 
 # Nothing says how large a free axis or an index may be, so these are tried until the original runs.
 _FREE_SIZES = (32, 224, 8)
@@ -38,18 +39,17 @@ def compare(
 ) -> list[Difference]:
     """In inference, on `inputs` or on random ones. `model` is left as it was."""
     random = [node for node in model.blueprint.inference.nodes if draws([node])]
-    if hidden := [
-        node.name for node in random if node.name not in captured.graph.nodes or node.op == "Dropout"
-    ]:
+    if hidden := [origin(node) for node in random if _is_hidden(node, captured.graph)]:
         raise ValueError(
-            f"The graph is random in inference too, at {hidden[0]!r}, so the conversion can't be checked. "
-            "If that is dropout, feed its rate (--feed). --no-check converts without the check."
+            f"The graph is random in inference too, inside {hidden[0]!r}, so the conversion can't be "
+            "checked. If that is dropout, feed its rate (--feed). --no-check converts without the check."
         )
-    inputs, expected, noise = _run_original(captured, inputs, [node.name for node in random])
+    inputs, expected, noise = _run_original(captured, inputs, {x.name: origin(x) for x in random})
     # The conversion gets the very draws that the original made.
     source = model.blueprint.inference
     stages = [
-        replace(stage, nodes=[_replayed(node, noise) for node in stage.nodes]) for stage in source.stages
+        replace(stage, nodes=[x for node in stage.nodes for x in _replayed(node, noise)])
+        for stage in source.stages
     ]
     actual = model.evaluate_program(replace(source, stages=stages), inputs)
     names = captured.endpoints.flat_outputs
@@ -59,10 +59,20 @@ def compare(
     ]
 
 
-def _replayed(node: Node, noise: dict[str, Any]) -> Node:
-    return (
-        Node(node.name, "Const", [], {"value": np.asarray(noise[node.name])}) if node.name in noise else node
-    )
+def _is_hidden(node: Node, graph: GraphDef) -> bool:
+    """A session can't fetch what is drawn inside a function, a branch or a loop."""
+    return origin(node) not in graph.nodes or any(isinstance(x, Block) for x in node.attrs.values())
+
+
+def _replayed(node: Node, noise: dict[str, Any]) -> list[Node]:
+    if node.name not in noise:
+        return [node]
+    drawn = np.asarray(noise[node.name])
+    if node.op != "Dropout":
+        return [Node(node.name, "Const", [], {"value": drawn})]
+    scales = np.asarray((drawn != 0) / (1 - node.attrs["rate"]), drawn.dtype)
+    mask = Node(f"{node.name}..mask", "Const", [], {"value": scales})
+    return [mask, Node(node.name, "Mul", [*node.inputs, mask.name])]
 
 
 def _difference(name: str, expected: Any, actual: Any) -> Difference:
@@ -72,6 +82,8 @@ def _difference(name: str, expected: Any, actual: Any) -> Difference:
         raise ValueError(
             f"The original's {name!r} is not finite, so it can't be compared. Pass real inputs (--data)."
         )
+    if actual.shape == (1, *expected.shape):  # The model keeps a batch of one that tf.squeeze drops.
+        actual = actual[0, ...]
     if expected.shape != actual.shape or not np.array_equal(
         expected[~finite], actual[~finite], equal_nan=True
     ):
@@ -80,9 +92,9 @@ def _difference(name: str, expected: Any, actual: Any) -> Difference:
     return Difference(name, gaps.max(initial=0.0), abs(expected[finite]).max(initial=0.0))
 
 
-def _run_original(captured: Capture, given: Sequence[Any] | None, random: list[str]) -> tuple[Any, ...]:
+def _run_original(captured: Capture, given: Sequence[Any] | None, random: dict[str, str]) -> tuple[Any, ...]:
     graph, endpoints = captured.graph.pruned(captured.outputs, ()), captured.endpoints
-    fetches = [x if ":" in x else f"{x}:0" for x in captured.outputs], {name: f"{name}:0" for name in random}
+    fetches = list(map(full_name, captured.outputs)), {name: full_name(x) for name, x in random.items()}
     failure = None
     with session_of(with_channels_last(graph)) as session:
         _assign_variables(session, graph, captured)
@@ -129,6 +141,7 @@ def _guesses(specs: Sequence[Spec]) -> Iterator[list[Any]]:
 
     def draw(spec: Spec, size: int, bound: int) -> Any:
         shape = [(size if axis else _BATCH) if x is None else x for axis, x in enumerate(spec.shape or ())]
+        limits.require_tensor(spec.name, shape)
         values = (
             rng.random(shape)
             if "float" in spec.dtype

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from tf1_compat.convert import limits
 from tf1_compat.convert.capture.flattening import Flattened, Operation
 from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, VARIABLES
 from tf1_compat.convert.capture.spellings import ASSIGNMENTS, COPIES, SPELLINGS
@@ -93,6 +94,9 @@ class Dataflow:
         context = max((flow.context for flow in inputs + controls), key=len, default=())
         after = functools.reduce(operator.or_, (flow.after for flow in inputs + controls), settled)
         here = _Flow("", context, after)
+        limits.require_nesting(operation.name, len(context))
+        for spec in operation.specs:
+            limits.require_tensor(operation.name, spec.shape)
         if op in ("Enter", "Exit", "LoopCond", "Merge", "Switch"):
             outputs = getattr(self, f"_{op.lower()}")(operation, inputs, here)
             here = next(filter(None, outputs))._replace(context=context) if op == "Switch" else outputs[0]
@@ -167,6 +171,8 @@ class Dataflow:
         if foreign := {spec.dtype for spec in operation.specs} - DTYPES:
             return self._unsupported(operation, f"of type {min(foreign)}", only_if_needed=True)
         names = LOWERINGS[op].attributes & operation.attrs.keys() if op in LOWERINGS else ["value"]
+        if operation.specs:  # Folding asks how large the result is.
+            self.graph.specs.setdefault(operation.name, operation.specs[0])
         return self._described(operation, emit(op, *inputs, **{x: operation.attr(x) for x in sorted(names)}))
 
     def _unsupported(self, operation: Operation, reason: str, *, only_if_needed: bool = False) -> list[Ref]:

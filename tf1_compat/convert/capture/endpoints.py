@@ -2,8 +2,7 @@
 
 import difflib
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,17 +10,14 @@ import keras
 import numpy as np
 
 from keras_initkit._arguments import invalid
-from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, GraphDef, live_inputs, normal_ref
+from tf1_compat.convert.capture.candidates import plain_inputs, plain_output
+from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, GraphDef, normal_ref
 from tf1_compat.convert.capture.source import Source
-from tf1_compat.convert.errors import abridged
-from tf1_compat.convert.ordering import ancestors
-from tf1_compat.convert.program import Ref, producer
+from tf1_compat.convert.program import Ref
 
-_TRAINING_FLAG = re.compile(r"(?<!not_)(?<!no_)(train|learning_phase)[^/]*$", re.IGNORECASE)
-_BOOKKEEPING = re.compile(r"(^|/)(gradients|save)(_\d+)?/")
-_NO_VALUE = re.compile(r"^(Shape|ShapeN|Size|Rank|Assert|NoOp)$|Summary|Apply")
-_NO_OUTPUT = re.compile("Assign|Scatter(Add|Sub|Update)|Switch|NextIteration|TensorArray(Write|Scatter)")
-_LISTED = 12
+_TRAINING_FLAG = re.compile(
+    r"(?<!not_)(?<!no_)(?<!pre)(?<!cons)(train(?!ed)|learning_phase)[^/]*$", re.IGNORECASE
+)
 
 
 @dataclass
@@ -59,7 +55,7 @@ def find(
     if training is not None:
         given |= dict.fromkeys(keras.tree.flatten(resolve("training", training, named_inputs)), (True, False))
     if outputs is None:
-        outputs = named_outputs or _plain_output(graph)
+        outputs = named_outputs or plain_output(graph)
     outputs = resolve("outputs", outputs, named_outputs)
     chosen = [] if inputs is None else keras.tree.flatten(inputs := resolve("inputs", inputs, named_inputs))
     flags = [
@@ -68,7 +64,7 @@ def find(
     given = dict.fromkeys(flags, (True, False)) | given
     if inputs is None:
         needed = graph.needed(keras.tree.flatten(outputs), given)
-        inputs = _plain_inputs(graph, needed, named_inputs or {})
+        inputs = plain_inputs(graph, needed, named_inputs or {})
     if not keras.tree.flatten(inputs) or not keras.tree.flatten(outputs):
         raise ValueError("A Keras model needs an input and an output. Name tensors of the graph for both.")
     if len(set(chosen) - set(given)) < len(chosen):
@@ -111,78 +107,9 @@ def _feed(graph: GraphDef, tensor: Ref, value: Any) -> tuple[Any, Any]:
         for array in arrays
     )
     if len(arrays) != 2 or not fits:
-        remedy = f"{describe(graph, tensor)} takes one value, or a pair (in training, in inference)."
+        remedy = f"{graph.describe(tensor)} takes one value, or a pair (in training, in inference)."
         raise invalid("feeds", {tensor: value}, remedy)
     return arrays[0].astype(spec.dtype), arrays[1].astype(spec.dtype)
-
-
-def describe(graph: GraphDef, tensor: Ref) -> str:
-    spec = graph.spec(tensor)
-    shape = "of any shape" if spec.shape is None else str(tuple(spec.shape))
-    return f"'{tensor if ':' in tensor else tensor + ':0'}' ({spec.dtype} {shape})"
-
-
-def _plain_inputs(graph: GraphDef, needed: set[str], named: Mapping[str, Ref]) -> Any:
-    """The placeholders that hold data. One that holds a single number wants a feed instead."""
-    if keyed := {key: normal_ref(x) for key, x in named.items() if producer(x) in needed}:
-        return {key: tensor for key, tensor in keyed.items() if graph.spec(tensor).shape != []}
-    names = [name for name, node in graph.nodes.items() if name in needed and node.op == "Placeholder"]
-    arrays = [name for name in names if graph.spec(name).shape]
-    unknown = [name for name in names if graph.spec(name).shape is None]
-    if not arrays and len(unknown) != 1:
-        sources = [
-            x for x in graph.nodes if x in needed and re.search("Dequeue|GetNext|Default", graph.nodes[x].op)
-        ]
-        listed = abridged([describe(graph, name) for name in names + sources], _LISTED) or "none"
-        raise ValueError(
-            f"The graph's inputs are not plain. Name them (inputs=, --input). Candidates: {listed}."
-        )
-    return arrays or unknown
-
-
-def _plain_output(graph: GraphDef) -> Ref:
-    """The one tensor that the data and the variables lead to, and that nothing uses."""
-    nodes = {
-        x: node
-        for x, node in graph.nodes.items()
-        if not (_BOOKKEEPING.search(x) or _NO_VALUE.search(node.op))
-    }
-    users = defaultdict(list)
-    for name, node in nodes.items():
-        for source in live_inputs(node):
-            users[producer(source)].append(name)
-
-    def reached(sources: Iterable[str]) -> set[str]:
-        return ancestors(sources, lambda name: users.get(name, ()))
-
-    holders = [x for x, node in nodes.items() if node.op in PLACEHOLDERS and graph.spec(x).shape != []]
-    learned = reached(name for name, node in nodes.items() if node.op in VARIABLES) or set(nodes)
-    flowing = learned & (reached(holders) or set(nodes))
-    ends = [x for x in nodes if x in flowing and x not in users and not _NO_OUTPUT.search(nodes[x].op)]
-    ends = [name for name in ends if nodes[name].op not in ("Exit", "Merge")] or ends
-    if len(ends) == 1 and graph.spec(ends[0]).shape != []:
-        return ends[0]
-    # In a training graph, the model ends where the labels join it.
-    has_loss = any(graph.spec(name).shape == [] for name in ends)
-    for labelled in (reached([holder]) for holder in holders if has_loss and graph.spec(holder).shape):
-        joins = [
-            x
-            for x in nodes
-            if x in flowing and x not in labelled and not labelled.isdisjoint(users.get(x, ()))
-        ]
-        ends[:0] = [_before_reshaping(graph, x) for x in joins if x not in holders and graph.spec(x).shape][
-            -1:
-        ]
-    listed = abridged([describe(graph, name) for name in dict.fromkeys(ends)], _LISTED) or "none"
-    raise ValueError(
-        f"The graph's outputs are not plain. Name them (outputs=, --output). Candidates: {listed}."
-    )
-
-
-def _before_reshaping(graph: GraphDef, name: str) -> str:
-    while graph.nodes[name].op in ("Reshape", "ArgMax", "Log"):
-        name = producer(graph.nodes[name].input[0])
-    return name
 
 
 def companions(source: Source, endpoints: Endpoints) -> tuple[list[Ref], list[str]]:

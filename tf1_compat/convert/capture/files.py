@@ -3,40 +3,49 @@
 import functools
 import os
 import re
+import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from keras_initkit._arguments import one_of
 from tf1_compat._tensorflow import saved_model_proto, tf
+from tf1_compat.convert import limits
+from tf1_compat.convert.capture.checkpoint import Checkpoint, PathLike
+from tf1_compat.convert.capture.formats import first_bytes, foreign_format
 from tf1_compat.convert.capture.graph_def import SHAPES, GraphDef
 from tf1_compat.convert.capture.source import Source, from_meta_graph, thawed
-from tf1_compat.convert.checkpoints import Checkpoint, PathLike
 
 _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive",
-    b"\x89HDF": "an HDF5 file",
-    b"\x1f\x8b": "a gzip archive",
-    b"version https://git-lfs": "a Git LFS pointer",
-}
+# write_graph writes text unless it is told otherwise, whatever the file is called.
+_TEXT_STARTS = (b"node {", b"meta_info_def {")
 
 
-def _parse(path: Path, kind: Any, what: str, graph_of: Any) -> Any:
+def _parse(path: Path, kind: Any, what: str, graph_of: Callable[[Any], Any]) -> Any:
     from google.protobuf import message, text_format
 
+    name = repr(os.fspath(path))
     if not path.is_file():
-        raise FileNotFoundError(f"There is no {what} at {os.fspath(path)!r}.")
-    data, cause = path.read_bytes(), None
+        raise FileNotFoundError(f"There is no {what} at {name}.")
+    if found := foreign_format(path):
+        raise ValueError(f"{name} is {found}, and not a TensorFlow {what}.")
+    is_text = path.suffix.lower() in (".pbtxt", ".txt") or first_bytes(path).startswith(_TEXT_STARTS)
+    limit, remedy = (
+        (limits.TEXT_BYTES, "Write it with as_text=False.") if is_text else (limits.FILE_BYTES, "")
+    )
+    limits.require(path.stat().st_size, limit, f"{name} has {{}} bytes", remedy)
     try:
-        is_text = path.suffix in (".pbtxt", ".txt")
-        proto = text_format.Parse(data.decode("utf-8-sig"), kind()) if is_text else kind.FromString(data)
-        if (nodes := graph_of(proto).node) and all(node.name and node.op.isidentifier() for node in nodes):
-            return proto
+        if is_text:
+            proto = text_format.Parse(path.read_text("utf-8-sig"), kind())
+        else:
+            proto = kind.FromString(path.read_bytes())
+        nodes = graph_of(proto).node
     except (message.DecodeError, text_format.ParseError, UnicodeError, IndexError, RecursionError) as error:
-        cause = error
-    found = next((name for start, name in _FOREIGN.items() if data.startswith(start)), None)
-    fault = f"is {found}, and not" if found else "is truncated, or is not"
-    raise ValueError(f"{os.fspath(path)!r} {fault} a TensorFlow {what}.") from cause
+        reason = textwrap.shorten(str(error)[:1000], 160)
+        raise ValueError(f"{name} is truncated, or is not a TensorFlow {what} ({reason}).") from error
+    if not nodes or not all(node.name and node.op.isidentifier() for node in nodes):
+        raise ValueError(f"{name} is truncated, or is not a TensorFlow {what}.")
+    return proto
 
 
 def _finished(source: Source) -> Source:

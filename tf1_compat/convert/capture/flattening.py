@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tf1_compat._tensorflow import tf
+from tf1_compat.convert import limits
 from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, GraphDef, dtype_name, normal_ref, to_shape
+from tf1_compat.convert.ordering import parents_first
 from tf1_compat.convert.program import Ref, Spec, ref
-
-_MAX_NESTING = 64
 
 
 @dataclass(slots=True)
@@ -50,7 +50,8 @@ def _decode(value: Any) -> Any:
 class Flattened:
     def __init__(self, graph: GraphDef) -> None:
         self.operations: dict[str, Operation] = {}
-        self._graph, self._depth = graph, 0
+        _require_modest_calls(graph)
+        self._graph = graph
         self._results: dict[Ref, Ref] = {}  # from an output of a call to the tensor that it became
         for node in graph.proto.node:
             self._add(node, "", normal_ref, [])
@@ -93,8 +94,6 @@ class Flattened:
         self, name: str, scope: str, arguments: Sequence[Ref], pivot: list[str]
     ) -> tuple[list[Ref], list[str]]:
         """Returns the function's results, and the nodes that it runs for their effects."""
-        if self._depth == _MAX_NESTING:
-            raise ValueError(f"The function {name!r} calls itself, or lies over {_MAX_NESTING} calls deep.")
         function, prefix = self._graph.functions[name], f"{scope}/"
         tensors = {
             parameter.name: self._new(prefix + parameter.name, "Identity", argument, controls=pivot)
@@ -109,10 +108,8 @@ class Flattened:
         def rename(source: str) -> Ref:
             return tensors.get(source, prefix + source.partition(":")[0])  # An unknown op has no names.
 
-        self._depth += 1
         for node in function.node_def:
             self._add(node, prefix, rename, pivot)
-        self._depth -= 1
         results = [rename(function.ret[result.name]) for result in function.signature.output_arg]
         return results, sorted(prefix + effect for effect in function.control_ret.values())
 
@@ -159,6 +156,19 @@ class Flattened:
         for i in carried:
             new("NextIteration", i, following[i], controls=() if i else effects)
         return results, results[:1]
+
+
+def _require_modest_calls(graph: GraphDef) -> None:
+    """Counts before anything is inlined, since a few small functions can multiply without end."""
+    calls = {name: list(graph.calls(function.node_def)) for name, function in graph.functions.items()}
+    sizes: dict[str, int] = {}
+    depths: dict[str, int] = {}
+    for name in parents_first(calls, calls.__getitem__):
+        sizes[name] = len(graph.functions[name].node_def) + sum(sizes[callee] for callee in calls[name])
+        depths[name] = 1 + max((depths[callee] for callee in calls[name]), default=0)
+        limits.require(depths[name], limits.CALL_DEPTH, f"The function {name!r} nests {{}} calls")
+    total = len(graph.nodes) + sum(sizes[name] for name in graph.calls(graph.proto.node))
+    limits.require(total, limits.OPERATIONS, "With its functions inlined, the graph has {} ops")
 
 
 def _changed_by(body: Any) -> list[int]:

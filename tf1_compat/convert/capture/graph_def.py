@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from tf1_compat._tensorflow import tf
+from tf1_compat.convert import limits
 from tf1_compat.convert.errors import Flaw, UnsupportedOpError
 from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Ref, Shape, Spec, producer
@@ -34,6 +35,10 @@ def _registered(op: str) -> Any:
 
 def normal_ref(name: str) -> Ref:
     return name.removesuffix(":0")
+
+
+def full_name(tensor: Ref) -> str:
+    return tensor if ":" in tensor else f"{tensor}:0"
 
 
 def to_shape(proto: Any) -> Shape:
@@ -86,6 +91,9 @@ class GraphDef:
         found = specs.get(int(index or 0), Spec(name, None, "float32"))  # An unknown op is reported later.
         return Spec(reference, found.shape, found.dtype)
 
+    def describe(self, tensor: Ref) -> str:
+        return f"'{full_name(tensor)}' ({self.spec(tensor)})"
+
     def needed(self, targets: Iterable[Ref], cuts: Collection[Ref], stops: Collection[str] = ()) -> set[str]:
         """The nodes that `targets` depend on, short of the tensors in `cuts`, and not past `stops`."""
         cut_nodes = {f"^{producer(cut)}" for cut in cuts}
@@ -116,25 +124,26 @@ class GraphDef:
                 node.attr[OWN_GRADIENT].s = gradients[node.op].encode()
             sources = [fed(normal_ref(x)) if normal_ref(x) in cuts else x for x in node.input]
             node.input[:] = [x for x in sources if x[0] != "^" or x[1:] in needed]
-        called = ancestors(self._calls(proto.node), lambda name: self._calls(self.functions[name].node_def))
+        called = ancestors(self.calls(proto.node), lambda name: self.calls(self.functions[name].node_def))
         proto.library.function.extend(self.functions[name] for name in sorted(called))
         for function in proto.library.function:
             for node in function.node_def:
                 _silence(node)
         return GraphDef(proto)
 
-    def _calls(self, nodes: Iterable[Any]) -> Iterator[str]:
+    def calls(self, nodes: Iterable[Any]) -> Iterator[str]:
+        """The function that each call among `nodes` names."""
         for node in nodes if self.functions else ():
             named = [f.name for value in node.attr.values() for f in (value.func, *value.list.func)]
             yield from (name for name in (node.op, *named) if name in self.functions)
 
-    def unsafe_nodes(self) -> list[Flaw]:
+    def primitives(self) -> list[Any]:
+        """The nodes of the graph and of its functions, but for direct calls."""
         bodies = [self.proto.node, *(function.node_def for function in self.functions.values())]
-        nodes = [node for body in bodies for node in body if node.op not in self.functions]
-        return [Flaw(node.op, node.name) for node in nodes if _UNSAFE.search(node.op)]
+        return [node for body in bodies for node in body if node.op not in self.functions]
 
     def refuse_if_unsafe(self) -> None:
-        if flaws := self.unsafe_nodes():
+        if flaws := [Flaw(node.op, node.name) for node in self.primitives() if _UNSAFE.search(node.op)]:
             remedy = (
                 "Nothing was run. Name the tensors after them as inputs, or those before them as outputs."
             )
@@ -143,8 +152,9 @@ class GraphDef:
     def add_shapes(self, targets: Iterable[Ref], cuts: Collection[Ref]) -> None:
         """Infer the shapes that freezing dropped. A graph that doesn't import is reported later."""
         part = self.pruned(targets, cuts)
-        if part.unsafe_nodes() or any(part.op_def(node.op) is None for node in part.proto.node):
+        if any(_UNSAFE.search(node.op) or part.op_def(node.op) is None for node in part.primitives()):
             return
+        require_modest_constants(part.primitives())
         with tf.Graph().as_default() as graph:
             tf.graph_util.import_graph_def(part.proto, name="")
         for operation in graph.get_operations():
@@ -152,6 +162,18 @@ class GraphDef:
                 shapes = self.nodes[operation.name].attr[SHAPES].list.shape
                 del shapes[:]
                 shapes.extend(output.shape.as_proto() for output in operation.outputs)
+
+
+def require_modest_constants(nodes: Iterable[Any]) -> None:
+    """A constant may state a few values for a shape of any size, and is filled in when it is read."""
+    repeated = 0
+    for node in (node for node in nodes if node.op == "Const"):
+        tensor = node.attr["value"].tensor
+        declared = limits.elements(to_shape(tensor.tensor_shape))
+        if declared > tensor.ByteSize():
+            repeated += declared * tf.as_dtype(tensor.dtype).size
+            what = f"Up to {node.name!r}, constants that repeat one value fill {{}} bytes"
+            limits.require(repeated, limits.REPEATED_BYTES, what, "Make them with tf.fill or tf.zeros.")
 
 
 def fed(cut: Ref) -> str:

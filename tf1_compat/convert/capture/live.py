@@ -41,7 +41,8 @@ def _fetch(session: Any, graph: GraphDef, names: Iterable[str]) -> dict[str, Any
         raise ValueError(f"A variable has no value. Initialize or restore it first. ({reason})") from error
 
 
-def _popper(values: dict[str, Any]) -> Reader:
+def reader_of(values: dict[str, Any]) -> Reader:
+    """Lets go of each value once it is read."""
     return lambda weight: values.pop(weight.name)
 
 
@@ -49,12 +50,12 @@ def read_session(session: Any) -> Source:
     if not hasattr(session, "graph") or not hasattr(session, "run"):
         raise invalid("session", session, "Pass a tf.Session.")
     source: Source = from_graph(
-        session.graph, lambda ws: _popper(_fetch(session, source.graph, (w.name for w in ws)))
+        session.graph, lambda ws: reader_of(_fetch(session, source.graph, (w.name for w in ws)))
     )
     return thawed(source, guess=False)
 
 
-def training_parameter(fn: Callable[..., Any]) -> str | None:
+def _training_parameter(fn: Callable[..., Any]) -> str | None:
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
     parameters = inspect.signature(fn).parameters
     return next(
@@ -77,7 +78,7 @@ class Trace:
             self.inputs, self.outputs = inputs, keras.tree.map_structure(_output, results)
             made = tf.compat.v1.global_variables() + tf.compat.v1.local_variables()
         self._initializers = {variable.op.name: variable.initializer.name for variable in made}
-        self.source = from_graph(self._graph, lambda weights: _popper(self.initial_values(weights)))
+        self.source = from_graph(self._graph, lambda weights: reader_of(self.initial_values(weights)))
         self.variables = [
             name for name in self._initializers if self.source.graph.nodes[name].op in VARIABLES
         ]
@@ -119,7 +120,7 @@ def trace_both(fn: Callable[..., Any], specs: Any) -> tuple[Trace, Trace]:
     """For training and for inference. Both see the same draws from Python's and NumPy's generators."""
     if not callable(fn):
         raise invalid("fn", fn, "Pass a function of tensors.")
-    if (flag := training_parameter(fn)) is None:
+    if (flag := _training_parameter(fn)) is None:
         return (trace := Trace(fn, specs)), trace
     python, numpy = random.getstate(), np.random.get_state()
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tf1_compat._tensorflow import tf, variable_def
-from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, normal_ref
+from tf1_compat.convert import limits
+from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, normal_ref, require_modest_constants
 from tf1_compat.convert.program import Reader, Ref, Weight, producer
 
 _STATISTIC = re.compile("moving|running|pop_(mean|var)|ExponentialMovingAverage", re.IGNORECASE)
@@ -38,6 +39,7 @@ class Source:
         spec = self.graph.spec(name)
         if spec.shape is None or None in spec.shape:
             raise ValueError(f"The variable {name!r} has no fixed shape, which a Keras weight needs.")
+        limits.require_tensor(name, spec.shape)
         trainable = name in self.trainable and "float" in spec.dtype
         sizes = [size or 0 for size in spec.shape]
         return Weight(name, sizes, spec.dtype, trainable, part_of=self.parts.get(name))
@@ -113,6 +115,7 @@ def thawed(source: Source, *, guess: bool = True) -> Source:
         if node.op.startswith("FusedBatchNorm")
         for x in node.input[3:5]
     }
+    require_modest_constants(nodes[name] for name in sorted(names))
     tensors = {}
     for name in names:
         node = nodes[name]

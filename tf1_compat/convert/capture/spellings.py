@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tf1_compat.convert.program import Ref
+from tf1_compat.convert.program import Emit, Ref
 
-Emit = Callable[..., Ref]  # (op, *inputs, **attributes). An input is a tensor or a constant.
 Spelling = Callable[..., Ref]  # (emit, attr, *inputs), where attr reads an attribute
 
 # Their output is their first input.

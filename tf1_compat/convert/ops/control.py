@@ -20,6 +20,22 @@ def _tensors(items: Sequence[Any]) -> list[Any]:
     return [ops.convert_to_tensor(as_tensor(item)) for item in items]
 
 
+class _ShapeChangeError(ValueError):
+    """TensorFlow and JAX compile a loop for one shape of its state."""
+
+
+def _steady(before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
+    """`after`, a loop's next state, as tensors."""
+    after = _tensors(after)
+    for old, new in zip(before, after, strict=True):
+        if keras.backend.backend() != "torch" and not values.shapes_agree(old.shape, new.shape):
+            raise _ShapeChangeError(
+                f"its state goes from the shape {tuple(old.shape)} to {tuple(new.shape)}, which TensorFlow "
+                "and JAX allow only in a loop with a fixed number of steps. Give it one, or convert one step."
+            )
+    return after
+
+
 @lowers("Variable")
 def variable(*, name: str, run: Any) -> Any:
     return run.read(name)
@@ -50,7 +66,7 @@ def while_loop(*inputs: Raw, carried: int, test: Body, body: Body, run: Any) -> 
     captured = inputs[carried:]
     final = ops.while_loop(
         lambda *state: as_tensor(test(run, *state, *captured)[0]),
-        lambda *state: tuple(_tensors(body(run, *state, *captured))),
+        lambda *state: tuple(_steady(state, body(run, *state, *captured))),
         tuple(_tensors(inputs[:carried])),
     )
     return list(final)
@@ -80,21 +96,28 @@ def scan(
         return results[:carried], results[carried:]
 
     def on_tensors(state: Sequence[Any], items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        state, outputs = step(state, items or ())
-        return _tensors(state), _tensors(outputs)
+        following, outputs = step(state, items or ())
+        return _steady(state, following), _tensors(outputs)
 
     backend = keras.backend.backend()
-    if backend == "torch" and steps:
+    try:
+        if backend == "torch" and steps:
+            state, outputs = _unrolled(step, state, sequences, steps)
+        elif backend == "tensorflow":
+            state, outputs = _tensorflow_scan(
+                on_tensors, _tensors(state), _tensors(sequences), steps, stacked
+            )
+        else:
+            state, outputs = ops.scan(on_tensors, _tensors(state), _tensors(sequences) or None, steps)
+    except _ShapeChangeError:
+        if not isinstance(steps, int):
+            raise
         state, outputs = _unrolled(step, state, sequences, steps)
-    elif backend == "tensorflow":
-        state, outputs = _tensorflow_scan(on_tensors, _tensors(state), _tensors(sequences), steps, stacked)
-    else:
-        state, outputs = ops.scan(on_tensors, _tensors(state), _tensors(sequences) or None, steps)
     return [*state, *outputs]
 
 
 def _unrolled(step: Step, state: Sequence[Any], sequences: Sequence[Any], steps: int) -> tuple[Any, Any]:
-    """Keras' scan indexes each step out on torch, which makes the backward pass quadratic."""
+    """For a state that grows, and for torch, where Keras' scan makes the backward pass quadratic."""
     columns = [list(map(np.asarray, x)) if values.is_host(x) else ops.unstack(x) for x in sequences]
     rows = []
     for index in range(steps):

@@ -78,7 +78,9 @@ def ones_like(x: Tensor) -> Any:
 @lowers("Range", host=Host.ARRAYS)
 def arange(start: Sizes, limit: Sizes, delta: Static, *, Tidx: str) -> Any:
     if isinstance(start, int | float) and isinstance(limit, int | float):
-        return np.arange(start, limit, delta).astype(Tidx)
+        # TensorFlow counts the steps in the op's own type, in which 0.3 / 0.1 is not over 3.
+        first, last, step = np.array([start, limit, delta], Tidx)
+        return first + np.arange(math.ceil((last - first) / step), dtype=Tidx) * step
     return ops.arange(start, limit, delta, values.native(Tidx))
 
 

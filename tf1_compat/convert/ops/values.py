@@ -87,6 +87,12 @@ def is_float(value: Any) -> bool:
     return "float" in dtype_of(value)
 
 
+def shapes_agree(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    """A size that isn't known agrees with any."""
+    pairs = zip(a, b, strict=True)
+    return len(a) == len(b) and all(x == y for x, y in pairs if isinstance(x, int) and isinstance(y, int))
+
+
 def as_tensor(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value

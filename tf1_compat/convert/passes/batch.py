@@ -5,6 +5,7 @@ checks the guess by tracing the result at another size.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -47,20 +48,25 @@ class BatchRewriter:
         self._batch = self._emit("Slice", self._emit("Shape", x, out_type="int32"), [0], [1])
 
     def free(self, *, rewrite: bool) -> bool:
-        """Returns False if the graph sums over the batch, as it may well divide by a constant next."""
-        graph, batched = self._graph, set[str]()
+        """Returns False where a wrong guess could have the right shapes, and so pass the check."""
+        graph, batched, reordered = self._graph, set[str](), set[str]()
         for node in sorted(graph.nodes.values(), key=lambda node: graph.ranks[node.name]):
             node.inputs = graph.inputs(node)
             fed = node.op in ("Input", "Parameter", "Exit") or any(
                 producer(x) in batched for x in node.inputs
             )
+            if self._reorders(node) or any(producer(x) in reordered for x in node.inputs):
+                reordered.add(node.name)
+            if fed and node.name in reordered and self._is_ambiguous(node):
+                return False
             position = _MAKERS.get(node.op, _SHAPERS.get(node.op) if fed else None)
             if rewrite and position is not None:
                 fed |= self._rewrite_sizes(node, position)
             if not fed:
                 continue
             batched.add(node.name)
-            if node.op == "Sum" and self._sums_batch(node):
+            takes_batch = any(producer(x) in batched and not graph.is_hosted(x) for x in node.inputs[:1])
+            if takes_batch and (self._sums_batch(node) or self._picks_example(node)):
                 return False
             if rewrite and node.op not in _SHAPERS:
                 node.inputs = [
@@ -70,9 +76,42 @@ class BatchRewriter:
             carry.initial = self._widened(carry.initial)
         return True
 
+    def _leads_with_batch(self, tensor: Ref) -> bool:
+        return (self._graph.shape(tensor) or [None])[0] == self._size
+
+    def _reorders(self, node: Node) -> bool:
+        """Whether rows that were in the order of their examples may be in another after `node`."""
+        if node.op == "Transpose":
+            order = self._graph.constant(node.inputs[1])
+            return order is None or order[0] != 0
+        axis = self._graph.constant(node.inputs[0]) if node.op == "Concat" else node.attrs.get("axis")
+        return node.op in ("Concat", "Pack") and axis == 0 and node.name not in self._graph.hosted
+
+    def _is_ambiguous(self, node: Node) -> bool:
+        """Whether `node` parts merged rows into two axes, of which either could be the batch."""
+        sizes = self._graph.constant(node.inputs[1]) if node.op == "Reshape" else None
+        if sizes is None or sizes.size < 2 or self._leads_with_batch(node.inputs[0]):
+            return False
+        return sizes[1] == self._size and sizes[0] > 0 and not sizes[0] % self._size
+
     def _sums_batch(self, node: Node) -> bool:
+        """Such a graph may well divide by a constant next."""
+        if node.op != "Sum":
+            return node.op == "L2Loss" or (node.op == "MatMul" and node.attrs["transpose_a"])
         shape, axes = self._graph.shape(node.inputs[0]), self._graph.constant(node.inputs[1])
         return bool(shape and axes is not None and (axes % len(shape) == 0).any())
+
+    def _picks_example(self, node: Node) -> bool:
+        """What is taken from a batch of one would be broadcast to every example of a larger one."""
+        if self._size > 1:
+            return False
+        if node.op == "StridedSlice":
+            masks = node.attrs
+            whole = masks["begin_mask"] & masks["end_mask"] | masks["ellipsis_mask"] | masks["new_axis_mask"]
+            return not whole & 1 and self._leads_with_batch(node.inputs[0])
+        if node.op == "GatherV2":
+            return not node.attrs["batch_dims"] and self._graph.constant(node.inputs[2]) == 0
+        return node.op in ("Gather", "GatherNd")
 
     def _sizes(self, sizes: list[int], axis: int) -> Ref:
         scaled = self._emit("Mul", self._batch, sizes[axis] // self._size)
@@ -82,6 +121,8 @@ class BatchRewriter:
         constant = self._graph.constant(node.inputs[position])
         if constant is None or not (sizes := constant.ravel().tolist()) or sizes[0] < 1:
             return False
+        if node.op == "Slice" and np.any(np.ravel(self._graph.constant(node.inputs[1]))[:1]):
+            return False  # Its start would have to follow the batch too.
         time_major = node.op == "Reshape" and sizes[1:2] == [self._size] != sizes[:1] and self._size > 1
         source = self._graph.shape(node.inputs[0]) or [None]
         axis = int(time_major and source[0] != self._size and sizes[0] % self._size > 0)
@@ -102,6 +143,21 @@ class BatchRewriter:
 
 def _is_data(node: Node, index: int) -> bool:
     return node.op == "Merge" or (node.op in LOWERINGS and LOWERINGS[node.op].is_data(index))
+
+
+def keep_in_outputs(graph: Graph, outputs: Sequence[Ref]) -> None:
+    """A bare `tf.squeeze` at a model's end would drop the axis of a last batch of one, which Keras needs."""
+    for output in outputs:
+        node = graph.node(output)
+        while node.op != "Squeeze" and len(node.inputs) == 1:
+            node = graph.node(node.inputs[0])
+        if node.op == "Squeeze" and not node.attrs["squeeze_dims"]:
+            batch, *sizes = graph.shape(node.inputs[0]) or [1]
+            if batch != 1 and 1 in sizes and None not in sizes:
+                node.attrs["squeeze_dims"] = [axis for axis, size in enumerate(sizes, 1) if size == 1]
+                graph.specs[node.name] = replace(
+                    graph.specs[node.name], shape=[batch, *(x for x in sizes if x != 1)]
+                )
 
 
 def traced_shapes(

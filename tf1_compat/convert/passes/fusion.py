@@ -1,19 +1,18 @@
 """Replaces what TF1 spelled out in small ops with the one op that Keras has for it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.patterns import Found, match, scalar
-from tf1_compat.convert.program import Ref
+from tf1_compat.convert.program import Emit, Ref
 
-Emit = Callable[..., Ref]
 Rule = Callable[[Graph, Emit, Found], Ref | None]
 
-_NOISE = ("RandomUniform", "sizes")
-_KEPT = ("GreaterEqual", _NOISE, "rate")
-_MASK = [("Cast", _KEPT), ("Floor", ("Add", _NOISE, "keep"))]
+_NOISE = ("RandomUniform as noise", "sizes")
+_KEPT = ("GreaterEqual as level", _NOISE, "rate")
+_MASK = [("Cast as mask", _KEPT), ("Floor as mask", ("Add as level", _NOISE, "keep"))]
 _DROPOUT = [("Mul", _MASK, "scaled"), ("SelectV2", _KEPT, "scaled", 0)]
 
 _MEAN = ("Mean as mean", "x", "mean_axes")
@@ -67,7 +66,13 @@ def _dropout(graph: Graph, emit: Emit, found: Found) -> Ref | None:
     if keep == 1:
         # A mask of ones could still broadcast x to a larger shape.
         return x if same_shape or graph.shape(x) == graph.shape(found["root"]) != None else None  # noqa: E711
-    return emit("Dropout", x, rate=1 - keep) if same_shape else None
+    return emit("Dropout", x, rate=1 - keep) if same_shape and _owns_mask(graph, found) else None
+
+
+def _owns_mask(graph: Graph, found: Found) -> bool:
+    """A mask that other ops use too, or every step of a loop, can't be drawn afresh."""
+    is_inside = graph.contexts[found["noise"]] == graph.contexts[found["root"]]
+    return is_inside and graph.shared.isdisjoint(found[x] for x in ("noise", "level", "mask") if x in found)
 
 
 def _common_axes(graph: Graph, found: Found) -> list[int] | None:
@@ -123,7 +128,8 @@ _RULES: list[tuple[Any, Rule]] = [
 ]
 
 
-def fuse(graph: Graph) -> None:
+def fuse(graph: Graph, results: Iterable[Ref]) -> None:
+    graph.shared = {tensor for tensor, count in graph.uses(results).items() if count > 1}
     for name, node in list(graph.nodes.items()):
         if node.inputs and graph.resolve(name) == name:
             emit = graph.emitter(name, graph.contexts[name], graph.ranks[name])

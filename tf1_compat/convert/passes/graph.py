@@ -1,17 +1,19 @@
 """The graph that passes work on. It folds constants as it grows, and notes what can't be lowered."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tf1_compat.convert import limits
 from tf1_compat.convert.errors import Flaw
 from tf1_compat.convert.ops import LOWERINGS, Host, values
 from tf1_compat.convert.ops.shapes import HOST_LIMIT
 from tf1_compat.convert.ordering import ancestors, parents_first
-from tf1_compat.convert.program import Block, Node, Ref, Shape, Spec, producer, ref
+from tf1_compat.convert.program import Block, Emit, Node, Ref, Shape, Spec, producer, ref
 
 _SMALL = 1024  # Folding may grow a constant up to this many elements.
 # The op, and the value of its second input, that leave its first as it is.
@@ -54,6 +56,7 @@ class Graph:
         self.flaws: dict[str, Flaw] = {}  # They count only if their node turns out to be needed.
         self.hosted: set[str] = set()  # nodes that don't depend on the data
         self.projections: set[str] = set()  # products that were taken out of a scan, and belong to its layer
+        self.shared: set[Ref] = set()  # tensors that had several uses before fusion
         self._forwards: dict[Ref, Ref] = {}
 
     def add(
@@ -72,7 +75,7 @@ class Graph:
             self._simplify(node)
         return self.resolve(name)
 
-    def emitter(self, scope: str, context: Context, rank: int | None = None) -> Callable[..., Ref]:
+    def emitter(self, scope: str, context: Context, rank: int | None = None) -> Emit:
         return lambda op, *inputs, **attrs: self.add(
             op, *inputs, scope=scope, context=context, rank=rank, **attrs
         )
@@ -105,6 +108,11 @@ class Graph:
     def shape(self, reference: Ref) -> Shape:
         spec = self.specs.get(self.resolve(reference))
         return spec.shape if spec else None
+
+    def uses(self, results: Iterable[Ref]) -> Counter[Ref]:
+        """How often each tensor is an input of a node that still counts, or is among `results`."""
+        live = (node for name, node in self.nodes.items() if name not in self._forwards)
+        return Counter(map(self.resolve, [*results, *(source for node in live for source in node.inputs)]))
 
     def is_hosted(self, reference: Ref) -> bool:
         return self.node(reference).name in self.hosted
@@ -157,8 +165,10 @@ class Graph:
     def _fold(self, node: Node, constants: list[Any]) -> None:
         if node.op in ("Fill", "BroadcastTo") and np.prod(constants[node.op != "Fill"]) > HOST_LIMIT:
             return  # It would be made on the backend.
-        results = LOWERINGS[node.op].on_host(constants, node.attrs)
         limit = max(_SMALL, *(constant.size for constant in constants))
+        if limits.elements(self.shape(node.name)) > limit:
+            return
+        results = LOWERINGS[node.op].on_host(constants, node.attrs)
         if all(values.is_host(result) and result.size <= limit for result in results):
             for index, result in enumerate(results):
                 self.forward(ref(node.name, index), self.add_constant(result, node.name))

@@ -5,6 +5,7 @@ TF1 would have skipped. Reads of a `TensorArray` at a counter become the scan's 
 its outputs. Stacked cells then get a scan each, with their input's product taken outside it.
 """
 
+from collections import Counter
 from dataclasses import replace
 
 from tf1_compat.convert.errors import Flaw
@@ -82,7 +83,7 @@ class _LoopBuilder:
             left, right = graph.inputs(node) if node.op in (*_TESTS, "LogicalAnd") else ("", "")
             direction, inclusive = _TESTS.get(node.op, (0, 0))
             if node.op == "LogicalAnd":
-                pending += [left, right]
+                pending += [x for x in (left, right) if not graph.constant(x)]  # maximum_iterations alone
             elif (stride := self._stride(left) * direction) <= 0 or self.inside(limit := graph.node(right)):
                 others.append(test)
             elif graph.is_hosted(right):
@@ -125,21 +126,25 @@ class _LoopBuilder:
     def _take_writes(self) -> list[tuple[Carry, Ref, Ref]]:
         """Each list that is only written, at a counter, with the indices and the value."""
         graph, writes = self.graph, []
-        uses = [source for node in self.body() for source in node.inputs]
+        uses = Counter(source for node in self.body() for source in node.inputs)
         for carry in list(self.carries.values()):
             found = match(graph, carry.following, ("ListScatter", "list", "at", "x"), list=carry.parameter)
             if not found:
                 continue
-            if uses.count(carry.parameter) == 1 and (indices := self._indices(found["at"])):
+            if uses[carry.parameter] == 1 and (indices := self._indices(found["at"])):
                 writes += [(carry, indices, found["x"])] if carry.exit else []
                 del self.carries[carry.parameter]
             else:
-                self._refuse(carry, "a loop reads it back, or writes it out of step")
+                self._refuse(carry, "TensorArrayWrite", "a loop reads it back, or writes it out of step")
         return writes
 
-    def _refuse(self, carry: Carry, reason: str) -> None:
+    def _refuse(self, carry: Carry, op: str, reason: str) -> None:
         name = self.graph.node(carry.following).name
-        self.graph.flaws[name] = Flaw("TensorArrayWrite", name, reason)
+        self.graph.flaws[name] = Flaw(op, name, reason)
+
+    def _grows(self, carry: Carry) -> bool:
+        node = self.graph.node(carry.following)
+        return node.op == "Concat" and carry.parameter in self.graph.inputs(node)
 
     def _mask(self, tests: list[Ref], stacked: list[Ref]) -> list[Ref]:
         """Once a test fails, the state stands still, so the test goes on failing."""
@@ -147,6 +152,8 @@ class _LoopBuilder:
         for test in tests[1:]:
             active = self._typed("bool", "LogicalAnd", active, test)
         for name, carry in self.carries.items():
+            if self._grows(carry):
+                self._refuse(carry, "ConcatV2", "it grows the state of a loop whose end depends on the data")
             kept = self._typed(self._dtype(name), "SelectV2", active, carry.following, name)
             self.carries[name] = replace(carry, following=kept)
         return [
@@ -162,6 +169,8 @@ class _LoopBuilder:
         wanted = [name for name, carry in self.carries.items() if carry.exit] + self._read_by(*stacked)
         needed = ancestors(wanted, reads.__getitem__)
         reach = {name: ancestors([name], reads.__getitem__) for name in self.carries if name in needed}
+        if any(map(self._grows, self.carries.values())):  # What changes its shape can't be stacked.
+            return [[self.carries[name] for name in reach]]
         groups: list[list[Carry]] = [[]]
         done: set[str] = set()
         for name in sorted(reach, key=lambda name: len(reach[name])):
@@ -251,7 +260,7 @@ class _LoopBuilder:
         graph, carries, parameters = self.graph, list(self.carries.values()), list(self.carries)
         for carry in carries:
             if graph.node(carry.following).op == "ListScatter":
-                self._refuse(carry, "its loop has no bound; pass maximum_iterations")
+                self._refuse(carry, "TensorArrayWrite", "its loop has no bound; pass maximum_iterations")
         test = graph.block(parameters, [self.loop.test], self.inside)
         body = graph.block(test.parameters, [carry.following for carry in carries], self.inside)
         test.parameters = body.parameters

@@ -3,9 +3,10 @@
 from collections import defaultdict
 
 from tf1_compat.convert.ops.stochastic import draws
+from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.passes.graph import Context, Graph, Guard
 from tf1_compat.convert.passes.loops import nest_loop
-from tf1_compat.convert.program import Block, Node, Ref, ref
+from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 
 def nest(graph: Graph) -> None:
@@ -29,17 +30,21 @@ def _side(graph: Graph, context: Context, side: bool, parameters: list[Ref], mer
 
 def _by_condition(graph: Graph, context: Context, merges: list[Node]) -> list[list[Node]]:
     """Several `tf.cond` calls may test one tensor. Merges that share a node come from the same call."""
-    groups: dict[int, tuple[list[Node], list[str]]] = {}
-    group_of: dict[str, int] = {}
-    for number, merge in enumerate(merges):
-        blocks = [_side(graph, context, side, [], [merge]) for side in (False, True)]
-        members, names = [merge], [node.name for b in blocks for node in b.nodes if node.op != "Const"]
-        for other in sorted({group_of[name] for name in names if name in group_of}, reverse=True):
-            earlier, theirs = groups.pop(other)
-            members, names = earlier + members, theirs + names
-        groups[number] = members, names
-        group_of.update(dict.fromkeys(names, number))
-    return [members for members, _ in groups.values()]
+    inside = [node for side in (False, True) for node in _side(graph, context, side, [], merges).nodes]
+    names = {node.name for node in inside if node.op != "Const"}
+    links = defaultdict(list)
+    for node in merges + inside:
+        for source in names.intersection(map(producer, graph.inputs(node))):
+            links[node.name].append(source)
+            links[source].append(node.name)
+    groups: list[list[Node]] = []
+    group_of: dict[str, list[Node]] = {}
+    for merge in merges:
+        if merge.name not in group_of:
+            groups.append([])
+            group_of |= dict.fromkeys(ancestors([merge.name], links.__getitem__), groups[-1])
+        group_of[merge.name].append(merge)
+    return groups
 
 
 def _nest_condition(graph: Graph, context: Context, merges: list[Node]) -> None:
