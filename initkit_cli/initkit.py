@@ -90,7 +90,7 @@ def _diagnose(arguments: argparse.Namespace) -> dict[str, "Report"]:
 
 
 def _report(arguments: argparse.Namespace) -> dict[str, "Report"]:
-    from keras_initkit.events.reading import read_reports
+    from keras_initkit_reports.reading import read_reports
 
     return read_reports(arguments.log_dir)
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import data, fit, logged_steps, to_numpy
 
 import tf1_compat  # noqa: F401  registers the initializers in the model
-from keras_initkit.events.reading import read_reports
+from keras_initkit_reports.reading import read_reports
 
 STORED = Path(__file__).with_name("stored")
 

@@ -13,9 +13,9 @@ from keras_initkit.events.writer import RunWriter, open_log_dir
 from keras_initkit.signal import findings
 from keras_initkit.signal.layout import Array
 from keras_initkit.signal.readings import report_of
-from keras_initkit.signal.report import Finding, Report
 from keras_initkit.signal.sample import Sample, unpack
 from keras_initkit.signal.walk import Selector
+from keras_initkit_reports.report import Finding, Report
 
 
 class Session:

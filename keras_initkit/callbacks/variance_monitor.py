@@ -7,7 +7,7 @@ import keras
 
 from keras_initkit import _arguments
 from keras_initkit.signal import walk
-from keras_initkit.signal.report import Report
+from keras_initkit_reports.report import Report
 
 if TYPE_CHECKING:
     from keras_initkit.callbacks.session import Session

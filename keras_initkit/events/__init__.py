@@ -1,1 +1,1 @@
-"""TensorBoard's event files, written and read without TensorFlow."""
+"""TensorBoard's event files, written without TensorFlow."""

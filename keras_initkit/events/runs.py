@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import keras
 
 from keras_initkit import _keras_private
-from keras_initkit.events import reading, records
+from keras_initkit_reports import reading, records
 
 _LONGEST_MARK = 400  # bytes, so that a search for marks can skip every sample
 

@@ -16,10 +16,9 @@ from tensorboard.plugins.custom_scalar import layout_pb2
 
 from keras_initkit.signal.histograms import BUCKETS
 from keras_initkit.signal.readings import Readings
-from keras_initkit.signal.report import Finding, printable
+from keras_initkit_reports.reading import FORMAT, NOTES
+from keras_initkit_reports.report import Finding, printable
 
-FORMAT = 1  # of the notes, and of the tags that a report is read back from
-NOTES = "keras_initkit"  # TensorBoard has no plugin of this name, so it passes over our notes.
 OVERVIEW = "Depth/variance"  # The capital puts it first in the Time Series tab.
 _PLACEHOLDER = random.Random(0).randbytes(BUCKETS * 3 * 8)  # as long as a histogram
 _BAND = 10  # layers on one chart

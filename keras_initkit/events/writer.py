@@ -7,12 +7,12 @@ from typing import Any
 import fsspec
 
 from keras_initkit.events import summaries
-from keras_initkit.events.records import RecordFiles
 from keras_initkit.events.runs import Mark
 from keras_initkit.signal.layout import Layout
 from keras_initkit.signal.readings import layer_types, readings_of, report_of
-from keras_initkit.signal.report import Finding
 from keras_initkit.signal.sample import Sample
+from keras_initkit_reports.records import RecordFiles
+from keras_initkit_reports.report import Finding
 
 _SECOND_PICTURE = 1000  # the step before which the overview is not drawn again unprompted
 
@@ -74,7 +74,7 @@ class RunWriter:
         return bool(news)
 
     def _picture(self, sample: Sample, findings: list[Finding]) -> None:
-        from keras_initkit.signal.plot import overview_png
+        from keras_initkit_reports.plot import overview_png
 
         self._pictured_step = step = sample.step or 0
         self._append(summaries.overview(step, *overview_png(report_of(sample, findings))))

@@ -20,7 +20,7 @@ from keras_initkit.initialization.survey import Survey
 from keras_initkit.layers import WeightNormalization
 from keras_initkit.signal import batches, walk
 from keras_initkit.signal.diagnose import diagnose
-from keras_initkit.signal.report import Report
+from keras_initkit_reports.report import Report
 
 _PLAIN = {
     "glorot": initializers.GlorotUniform,

@@ -10,10 +10,10 @@ import keras
 from keras import ops
 
 from keras_initkit import _keras_private
+from keras_initkit._patching import never, replaced
 from keras_initkit.initialization.parts import Part, Run
 from keras_initkit.layers import WeightNormalization
 from keras_initkit.signal import backends, batches
-from keras_initkit.signal.taps import never, replaced
 
 # It gets a part, the first tensor that it was called on, and the call; it returns the outputs.
 Handler = Callable[[Part, Any, Run], Any]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from keras_initkit.signal.report import Finding, LayerStats, Report
+from keras_initkit_reports.report import Finding, LayerStats, Report
 
 
 class DeferredReport(Report):

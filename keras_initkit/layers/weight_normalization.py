@@ -8,9 +8,9 @@ import keras
 from keras import ops
 
 from keras_initkit import _arguments, _keras_private
+from keras_initkit._patching import replaced
 from keras_initkit.layers import _kernels
 from keras_initkit.layers._overlay import Overlay
-from keras_initkit.signal.taps import replaced
 
 _EPSILON = 1e-12  # on a squared length, so that a kernel of zeros can still learn
 

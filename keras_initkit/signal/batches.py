@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from keras_initkit import _keras_private
-from keras_initkit.signal.taps import replaced
+from keras_initkit._patching import replaced
 from keras_initkit.signal.walk import walk
 
 

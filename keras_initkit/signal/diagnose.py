@@ -13,8 +13,8 @@ from keras_initkit.signal.backends import Tensor
 from keras_initkit.signal.layout import Layouts
 from keras_initkit.signal.readings import report_of
 from keras_initkit.signal.recorder import Recorder
-from keras_initkit.signal.report import Report
 from keras_initkit.signal.sample import Sample, unpack
+from keras_initkit_reports.report import Report
 
 # float16 gradients underflow unless the loss is scaled up, and overflow if it is scaled too far.
 _FLOAT16_SCALES = (2.0**12, 2.0**6, 1.0)

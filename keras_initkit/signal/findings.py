@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_initkit.signal.report import Finding
 from keras_initkit.signal.rules import RULES
 from keras_initkit.signal.rules.depth import depth_of
 from keras_initkit.signal.sample import Sample
+from keras_initkit_reports.report import Finding
 
 _NOT_OF_SCALE = ("dead_units", "non_finite")
 

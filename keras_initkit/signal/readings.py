@@ -8,8 +8,8 @@ import numpy as np
 
 from keras_initkit.signal.histograms import histograms
 from keras_initkit.signal.layout import Array, Layout
-from keras_initkit.signal.report import Finding, LayerStats, Report, WeightStats
 from keras_initkit.signal.sample import Sample
+from keras_initkit_reports.report import Finding, Report, assemble
 
 _LAYER_SCALARS = (
     "activation_variance",
@@ -71,20 +71,6 @@ def layer_types(layout: Layout) -> dict[str, str]:
     """The class of each layer, in depth order. Layers with weights but no output come last."""
     types = {layer.name: layer.type for layer in layout.layers}
     return types | {weight.layer: weight.layer_type for weight in layout.weights}
-
-
-def assemble(
-    types: dict[str, str], values: Iterable[tuple[str, Any]], findings: list[Finding], step: int | None
-) -> Report:
-    layers = {name: LayerStats(name, kind) for name, kind in types.items()}
-    for tag, value in values:
-        field, _, path = tag.partition("/")
-        if field in WeightStats.__annotations__:
-            layer, _, weight = path.rpartition("/")
-            setattr(layers[layer].weights.setdefault(weight, WeightStats()), field, value)
-        else:
-            setattr(layers[path], field, value)
-    return Report(list(layers.values()), list(findings), step)
 
 
 def report_of(sample: Sample, findings: list[Finding]) -> Report:

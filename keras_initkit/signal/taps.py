@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import keras
 
 from keras_initkit import _keras_private
+from keras_initkit._patching import never, replaced
 
 
 class Listener(Protocol):
@@ -60,23 +61,6 @@ def listening(listener: Listener, model: Any) -> Iterator[None]:
             _listening -= 1
             if not _listening:
                 _hooks.close()
-
-
-@contextlib.contextmanager
-def replaced(layer: Any, name: str, value: Any) -> Iterator[None]:
-    """Shadow an attribute of `layer`, out of sight of Keras' tracking."""
-    attributes = vars(layer)
-    original = {name: attributes[name]} if name in attributes else {}
-    attributes[name] = value
-    try:
-        yield
-    finally:
-        attributes.pop(name, None)
-        attributes.update(original)
-
-
-def never(*_: Any) -> bool:
-    return False
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from helpers import compiled, data, fit, mlp, to_numpy
 from keras import layers
 
 import keras_initkit as initkit
-from keras_initkit.events.reading import read_reports
+from keras_initkit_reports.reading import read_reports
 
 X, Y = data()
 

@@ -15,9 +15,9 @@ from keras import layers, ops
 from keras.callbacks import LambdaCallback
 
 from keras_initkit.callbacks import VarianceMonitor
-from keras_initkit.events import records
-from keras_initkit.events.reading import read_reports
 from keras_initkit.signal import backends, moments
+from keras_initkit_reports import records
+from keras_initkit_reports.reading import read_reports
 
 X, Y = data(rows=64)
 

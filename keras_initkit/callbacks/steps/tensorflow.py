@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_initkit._patching import replaced
 from keras_initkit.callbacks.steps import Clock, Steps, Untraceable
-from keras_initkit.signal import taps
 from keras_initkit.signal.recorder import Recorder
 from keras_initkit.signal.walk import Selector, walk
 
@@ -76,7 +76,7 @@ class BackendSteps(Steps):
             method = getattr(type(owner), name)
             if isinstance(method, tf.types.experimental.PolymorphicFunction):
                 inlined = functools.partial(tf.autograph.to_graph(method.python_function), owner)
-                stack.enter_context(taps.replaced(owner, name, inlined))
+                stack.enter_context(replaced(owner, name, inlined))
 
     def _run_up_to(self, first: Any, iterator: Any, limit: Any) -> tuple[Any, Any]:
         def step(count: Any, logs: Any, more: Any) -> tuple[Any, Any, Any]:

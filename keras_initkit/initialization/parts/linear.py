@@ -8,6 +8,7 @@ import numpy as np
 from keras import layers
 
 from keras_initkit import _keras_private
+from keras_initkit._patching import replaced
 from keras_initkit.initialization.draft import Draft
 from keras_initkit.initialization.parts.base import Part, Run, Target, View, mean_square, to_host
 from keras_initkit.initialization.principal import towards_principal_axes
@@ -16,7 +17,6 @@ from keras_initkit.initializers.kernels import Kernel
 from keras_initkit.initializers.layouts import kernels_of
 from keras_initkit.initializers.matrices import orthogonal_blocks
 from keras_initkit.initializers.sampling import Array
-from keras_initkit.signal.taps import replaced
 
 
 class Linear(Part):

@@ -9,9 +9,11 @@ import fsspec
 import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 
-from keras_initkit.events import records, summaries
-from keras_initkit.signal.readings import assemble
-from keras_initkit.signal.report import Finding, Report
+from keras_initkit_reports import records
+from keras_initkit_reports.report import Finding, Report, assemble
+
+FORMAT = 1  # of the notes, and of the tags that a report is read back from
+NOTES = "keras_initkit"  # TensorBoard has no plugin of this name, so it passes over our notes.
 
 
 def read_reports(log_dir: str | os.PathLike[str]) -> dict[str, Report]:
@@ -41,10 +43,10 @@ def events(filesystem: Any, folder: str, longest: float = float("inf")) -> Itera
 def note_in(event: Any) -> dict[str, Any]:
     """The note that `event` carries, or an empty one."""
     values = event.summary.value
-    if not values or values[0].metadata.plugin_data.plugin_name != summaries.NOTES:
+    if not values or values[0].metadata.plugin_data.plugin_name != NOTES:
         return {}
     note = json.loads(values[0].tensor.string_val[0])
-    if note["format"] > summaries.FORMAT:
+    if note["format"] > FORMAT:
         raise ValueError(f"These events have format {note['format']}. Upgrade keras-initkit to read them.")
     return note
 

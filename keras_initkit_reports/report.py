@@ -5,6 +5,7 @@ import html
 import io
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +76,7 @@ class Report:
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """Draw variance and histograms against depth, and save the figure if given a `path`."""
-        from keras_initkit.signal.plot import full_figure
+        from keras_initkit_reports.plot import full_figure
 
         figure = full_figure(self)
         if path is not None:
@@ -134,6 +135,21 @@ class Report:
             if any(value is not None for value in values):
                 columns.append([title, *("" if value is None else format(value, spec) for value in values)])
         return [list(row) for row in zip(*columns, strict=True)]
+
+
+def assemble(
+    types: dict[str, str], values: Iterable[tuple[str, Any]], findings: list[Finding], step: int | None
+) -> Report:
+    """The report on layers of these `types`, from `values` by their tags."""
+    layers = {name: LayerStats(name, kind) for name, kind in types.items()}
+    for tag, value in values:
+        field, _, path = tag.partition("/")
+        if field in WeightStats.__annotations__:
+            layer, _, weight = path.rpartition("/")
+            setattr(layers[layer].weights.setdefault(weight, WeightStats()), field, value)
+        else:
+            setattr(layers[path], field, value)
+    return Report(list(layers.values()), list(findings), step)
 
 
 def printable(name: str) -> str:

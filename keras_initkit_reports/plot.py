@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from keras_initkit.signal.report import LayerStats, Report, printable
+from keras_initkit_reports.report import LayerStats, Report, printable
 
 _SICK, _HEALTHY = "#c62828", "#2e7d32"
 _COLOURS = {"activation": "#1565c0", "gradient": "#ef6c00"}
