@@ -46,7 +46,7 @@ def run_script(script: str, args: Sequence[str], packages: Iterable[str]) -> int
                 tree.body[at:at] = ast.increment_lineno(ast.parse(f"{_START}()"), line - 1).body
             else:
                 _start_graph_mode()
-        exec(compile(tree, path, "exec", dont_inherit=True), vars(main))
+        exec(loading.compiled(tree, path), vars(main))
 
     return _run(execute, path.resolve().parent, [script, *args], packages)
 

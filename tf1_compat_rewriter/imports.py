@@ -17,8 +17,12 @@ from libcst.helpers import get_full_name_for_node
 
 from tf1_compat_rewriter.resolver import PACKAGE, join
 
-MAX_DOTS = 32  # libcst recurses on each, in native code too
-MAX_IMPORT = 64 * 2**10  # characters in one statement
+# libcst is slow, and recurses on each dot, in native code too.
+MAX_IMPORTS, MAX_LENGTH, MAX_DOTS = 1000, 10_000, 32
+_LIMITS = (
+    f"a file may have {MAX_IMPORTS} imports of TensorFlow, each of up to {MAX_LENGTH} characters "
+    f"and {MAX_DOTS} dots in a name"
+)
 
 _MODULE = re.compile(r"(?:tensorflow(?:_core)?|tf1_compat\.v1)(?:\.compat\.v1)*(?:\.(.+))?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -44,7 +48,8 @@ class Edit(NamedTuple):
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for edit in sorted(edits):
         pieces += text[position : edit.start], edit.text
         position = edit.end
@@ -90,38 +95,44 @@ class Code:
     def import_edits(self) -> list[Edit]:
         if "tensorflow" not in self.text:
             return []
-        edits = []
         dynamic = "import_module" in self.text or "__import__" in self.text
-        for node in ast.walk(self.tree) if dynamic else statements(self.tree):
-            match node:
-                case ast.Import(names) if any(alias.name.startswith("tensorflow") for alias in names):
-                    edits += self._statement_edits(node, [alias.name for alias in names])
-                case ast.ImportFrom(str(module), level=0) if redirect(module) != module:
-                    edits += self._statement_edits(node, [module])
-                case ast.Call(
-                    ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
-                    [ast.Constant(str(module)), *_],
-                ) if redirect(module) != module:
-                    edits += self._call_edits(node, module)
+        nodes: Iterator[Any] = ast.walk(self.tree) if dynamic else statements(self.tree)
+        edits = []
+        for count, node in enumerate(filter(_old_modules, nodes), 1):
+            source, modules = self.source(node), _old_modules(node)
+            if (
+                count > MAX_IMPORTS
+                or len(source) > MAX_LENGTH
+                or max(m.count(".") for m in modules) > MAX_DOTS
+            ):
+                raise SyntaxError(_LIMITS, (self._filename, node.lineno, 0, ""))
+            if isinstance(node, ast.Call):
+                edits += self._call_edits(node, *modules)
+            elif (new := _rewrite(source)) != source:
+                edits.append(Edit(*self.span(node), new))
         return edits
 
-    def _statement_edits(self, node: ast.stmt, modules: list[str]) -> list[Edit]:
-        old = self.source(node)
-        if len(old) > MAX_IMPORT or any(module.count(".") > MAX_DOTS for module in modules):
-            limits = f"{MAX_IMPORT // 2**10} KB, and {MAX_DOTS} dots in a name"
-            raise SyntaxError(
-                f"an import is past the limits of {limits}", (self._filename, node.lineno, 0, "")
-            )
-        return [] if (new := _rewrite(old)) == old else [Edit(*self.span(node), new)]
-
     def _call_edits(self, call: ast.Call, module: str) -> list[Edit]:
-        """Only the name is touched: the other arguments can be nested more deeply than libcst survives."""
+        """Only the name is touched: the other arguments may be nested more deeply than libcst survives."""
         quote, end = self.source(call.args[0])[-1], self.span(call)[1]
         edits = [Edit(*self.span(call.args[0]), f"{quote}{redirect(module)}{quote}")]
         fromlist = len(call.args) > 3 or any(keyword.arg == "fromlist" for keyword in call.keywords)
         if self.source(call.func) == "__import__" and not fromlist:  # It returns the top package.
             edits.append(Edit(end, end, ".v1"))
         return edits
+
+
+def _old_modules(node: ast.AST) -> list[str]:
+    """The modules that `node` imports, if any of them is TensorFlow's."""
+    match node:
+        case ast.Import(names) if any(alias.name.startswith("tensorflow") for alias in names):
+            return [alias.name for alias in names]
+        case ast.ImportFrom(str(module), level=0) | ast.Call(
+            ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module"),
+            [ast.Constant(str(module)), *_],
+        ) if redirect(module) != module:
+            return [module]
+    return []
 
 
 def statements(tree: ast.AST, skip: Callable[[ast.AST], bool] | None = None) -> Iterator[ast.AST]:

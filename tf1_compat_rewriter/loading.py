@@ -42,11 +42,20 @@ def rewritten(path: Path) -> ast.Module:
     return tree
 
 
+def compiled(tree: ast.Module, path: Path) -> CodeType:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(3 * limit)  # Python 3.11 allows source three times the depth that it allows a tree.
+    try:
+        return compile(tree, path, "exec", dont_inherit=True)
+    finally:
+        sys.setrecursionlimit(limit)
+
+
 class Loader(SourceFileLoader):
     """Rewritten code never goes through `__pycache__`, where a plain `python` would find it."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(rewritten(Path(self.path)), self.path, "exec", dont_inherit=True)
+        return compiled(rewritten(path := Path(self.path)), path)
 
 
 class _Finder:

@@ -119,6 +119,24 @@ def test_mnist_names_a_file_that_is_missing_or_foreign(tmp_path):
         read(str(folder), source_url=f"{mirror.as_uri()}/")
 
 
+def test_mnist_refuses_a_huge_file_by_its_header(tmp_path):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(np.array([0x803, 2**20, 2**10, 2**10], ">u4").tobytes()))
+    with open(tmp_path / "a.gz", "rb") as file, pytest.raises(ValueError, match="over 2 GB"):
+        tf.examples.tutorials.mnist.input_data.extract_images(file)
+
+
+def test_hparams_limits():
+    hparams = tf.contrib.training.HParams(a=[1])
+    assert len(hparams.parse(f"a=[{'1,' * 500_000}]").a) == 500_000
+    for parse, text, message in [
+        (hparams.parse, f"a={' ' * 1_000_000}[", "Malformed"),
+        (hparams.parse, "a=1," * 300_000, "the limit is 1,048,576"),
+        (hparams.parse_json, "[" * 1_000_000, "nested more deeply"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            parse(text)
+
+
 def test_a_step_of_slim_layers_runs_the_same_ops_as_one_written_by_hand():
     def ops(model):
         with tf.Graph().as_default(), tf.Session() as session:

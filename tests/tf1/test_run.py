@@ -1,5 +1,7 @@
 """Whole programs: under `tf1-compat run`, after `tf1-compat upgrade`, and in a notebook."""
 
+import ast
+import json
 import re
 import shutil
 import subprocess
@@ -10,6 +12,7 @@ import pytest
 from helpers import ROOT, run_python
 
 from initkit_cli.tf1 import main
+from tf1_compat_rewriter import old_calls
 
 pytestmark = [pytest.mark.needs_tensorflow, pytest.mark.backends("tensorflow")]
 
@@ -85,9 +88,9 @@ def test_run_is_python_with_other_imports(tmp_path):
 
 
 def test_run_leaves_a_keras_3_program_eager_and_passes_its_exit_status_on(tmp_path):
-    (tmp_path / "model.py").write_text(MODEL)
+    (tmp_path / "model.py").write_text(MODEL + "tf.disable_v2_behavior()\n")
     (tmp_path / "train.py").write_text(
-        "import keras, numpy as np, model\nimport tensorflow as tf\n"
+        "import keras, keras_initkit, numpy as np, model\nimport tensorflow as tf\n"
         "with tf.Graph().as_default():\n    model.model(tf.placeholder('float', [2, 3]))\n"
         "net = keras.Sequential([keras.layers.LSTM(2, "
         "kernel_initializer=tf.contrib.layers.xavier_initializer())])\n"
@@ -109,9 +112,71 @@ def test_run_takes_a_module(tmp_path):
     assert tf1_compat("run", "-m", "nets.train", "-m", cwd=tmp_path).stdout == "['-m'] fc/Relu:0\n"
 
 
-def test_run_names_a_missing_script(capsys):
+def test_run_names_a_missing_script_and_refuses_a_notebook(tmp_path, capsys):
     assert main(["run", "nowhere.py"]) == 2
     assert capsys.readouterr().err == "tf1-compat: error: nowhere.py is not a file.\n"
+    (tmp_path / "a.ipynb").write_text("{}")
+    assert main(["run", str(tmp_path / "a.ipynb")]) == 2
+    assert "tf1_compat.enable()" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"import tensorflow\nprint 'x'", r'a.py", line 2\n.*SyntaxError: Missing .*This is Python 2'),
+        ("import tensorflow".encode("utf-16"), "a.py:1: can't be decoded.*Save it as UTF-8"),
+        (b"import tensorflow\nx = 1" + b"+1" * 500_000, "a.py: is nested more deeply"),
+    ],
+    ids=["Python 2", "UTF-16", "deep"],
+)
+def test_run_refuses_a_bad_file(data, message, tmp_path):
+    (tmp_path / "a.py").write_bytes(data)
+    result = tf1_compat("run", "a.py", cwd=tmp_path)
+    assert result.returncode == 1
+    assert re.search(message, result.stderr, re.DOTALL)
+    assert "tf1_compat_rewriter" not in result.stderr
+
+
+def test_a_program_finds_the_python_of_its_day(tmp_path):
+    shutil.copy(ROOT / "tests/tf1/recordings/old_python.py", tmp_path)
+    (tmp_path / "a.py").write_bytes(
+        f"""# coding: latin-1
+"Doc é"
+from __future__ import division
+import os, sys
+os.environ["LOADED"] = str("tensorflow" in sys.modules)
+import json, math, multiprocessing, numpy as np, old_python, tensorflow as tf
+def jit(function): return function
+@jit
+def compiled(): return int(1)
+tf.nn.dynamic_rnn(tf.nn.rnn_cell.MultiRNNCell([tf.nn.rnn_cell.GRUCell(1)]), tf.ones([1, 1, 1]), dtype="float")
+print(json.dumps({{name: old_python.plain(value) for name, value in old_python.results().items()}}))
+print(ascii(__doc__), os.environ["LOADED"], tf.executing_eagerly(), compiled.__code__.co_names,
+      0{"+1" * 1200})
+print(multiprocessing.get_start_method() if sys.platform == "linux" else "fork")
+np.zeros(1, "uint8") + int("300")
+""".replace("\n", "\r\n").encode("latin-1")
+    )
+    result = tf1_compat("run", "a.py", cwd=tmp_path)
+    values, *lines = result.stdout.splitlines()
+    assert json.loads(values) == json.loads((ROOT / "tests/tf1/recordings/old_python.json").read_text())
+    assert lines == [r"'Doc \xe9' False False ('int',) 1200", "fork"]
+    assert not re.search("WARNING:tensorflow|UserWarning", result.stderr)
+    assert result.stderr.endswith("tf1-compat: NumPy no longer widens integers. Use astype first.\n")
+
+
+@pytest.mark.parametrize(
+    "source", ["int('x')", "float(np.ones(2))", "np.reshape(1, 2)", "np.array('x', int)"]
+)
+def test_a_call_that_never_worked_keeps_its_error(source):
+    tree = ast.parse(source)
+    old_calls.route(tree)
+    errors = []
+    for code in (source, compile(tree, "", "exec")):
+        with pytest.raises((TypeError, ValueError)) as caught:
+            exec(code, {"np": np})
+        errors.append(repr(caught.value))
+    assert errors[0] == errors[1]
 
 
 def test_enable_reaches_the_caller_its_modules_and_the_packages_that_it_names(tmp_path):

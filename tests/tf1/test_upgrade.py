@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,13 +14,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from initkit_cli.tf1 import main
-from tf1_compat_rewriter import documents
+from tf1_compat_rewriter import documents, upgrade
 from tf1_compat_rewriter.imports import rewrite, split_lines
+from tf1_compat_rewriter.magics import masked
 
 pytestmark = pytest.mark.backends("tensorflow")
 
 OLD, NEW = "import tensorflow as tf\n", "import tf1_compat.v1 as tf\n"
 SWITCH = '\nif __name__ == "__main__":\n    tf.disable_v2_behavior()\n\n'
+GUARD = 'if __name__ == "__main__"'
 LONG_SWITCH = (
     'if __name__ == "__main__":\n    import tf1_compat.v1\n    tf1_compat.v1.disable_v2_behavior()\n\n'
 )
@@ -93,7 +98,7 @@ def test_any_mixture_keeps_its_lines(pairs, newline):
     assert len(split_lines(old)) == len(split_lines(new))
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "cp1252", "shift_jis"])
 def test_encoding_line_ends_and_mode_are_kept(encoding, newline):
     head = f"#!/usr/bin/env python\n# coding: {encoding.removesuffix('-sig')}\n# § ±\n"
@@ -148,6 +153,49 @@ def test_the_switch_precedes_modules_that_build_graphs(paths):
     assert files["nets/model.py"].decode() == f"{NEW}x = tf.placeholder(tf.float32)\n"
 
 
+@pytest.mark.parametrize(
+    ("own", "guarded"),
+    [
+        ("tf.disable_v2_behavior()  # why\n", f"{GUARD}:\n    tf.disable_v2_behavior()  # why\n"),
+        (
+            "if new:\n\ttf.compat.v1.disable_eager_execution()\n",
+            f"if new:\n\t{GUARD}:\n\t\ttf.compat.v1.disable_eager_execution()\n",
+        ),
+        ("x = 1; tf.disable_v2_behavior()\n", f"x = 1; tf.disable_v2_behavior() {GUARD} else None\n"),
+    ],
+)
+def test_a_modules_own_switch_moves_to_the_programs_that_import_it(own, guarded):
+    train, keras = "import model\nmodel.train()\n", "import tf1_compat, model\nmodel.convert()\n"
+    write(model=OLD + own, conftest=OLD + own, train=train, legacy=f"import keras\n{train}", convert=keras)
+    assert {name: data.decode() for name, data in upgraded().items()} == {
+        "model.py": NEW + guarded,
+        "conftest.py": NEW + own,
+        "train.py": LONG_SWITCH + train,
+        "legacy.py": f"import keras\n\n{LONG_SWITCH}{train}",
+        "convert.py": keras,
+    }
+
+
+@pytest.mark.parametrize(
+    "late", ["from scipy.misc import imread", "from collections import Iterable", "import util"]
+)
+def test_the_switch_precedes_imports_of_the_names_that_it_puts_back(late):
+    write(a=f"{OLD}import os\n{late}\ntf.Session()\n", util="import scipy.misc\n")
+    assert upgraded()["a.py"].decode() == f"{NEW}import os\n{SWITCH}{late}\ntf.Session()\n"
+
+
+def test_input_just_inside_the_limits_is_upgraded():
+    chain = "1" + "+1" * 2000
+    body = f"import keras\nif {chain}: x = {'(' * 190}tf.Session(){')' * 190}\n"
+    write(
+        a=OLD + body,
+        b=OLD * 1000,
+        c=f"import tensorflow{'.a' * 32} as a",
+        d=f"import_module('tensorflow', {chain})",
+    )
+    assert all(b"tensorflow" not in data for data in upgraded().values())
+
+
 def test_check_and_diff_write_nothing(capsys):
     write(a=f"{OLD}x = 1", b="y = 2\n")
     before = snapshot()
@@ -190,6 +238,12 @@ tf.contrib._warning = tf.__version__
         ("a.py", b"import tensorflow\0", "a.py:"),
         ("a.py", b"x = " + b"-" * 100_000 + b"1", "a.py: is nested more deeply"),
         ("a.py", b"#" * (documents.MAX_BYTES[".py"] + 1), "a.py: is larger than 8 MB"),
+        ("a.py", b"# coding: nope\n", "a.py:1: can't be decoded: unknown encoding"),
+        ("a.py", OLD.encode() * 1001, "a file may have 1000 imports"),
+        ("a.py", b"import tensorflow" + b".a" * 33, "a.py:1: does not parse: a file may have"),
+        ("a.py", b"from tensorflow import a" + b", a" * 4000, "up to 10000 characters"),
+        ("a.ipynb", b"[" * 1_000_000, "a.ipynb: is nested more deeply"),
+        ("a.ipynb", b'{"cells": [{"cell_type": "code", "source": "%s"}]}' % (b"#" * 2**23), "8 MB of code"),
         ("a.ipynb", b'{\n"cells": [', "a.ipynb:2: is not valid JSON"),
         ("a.ipynb", b'{"worksheets": []}', "not a notebook of format 4"),
         (
@@ -218,6 +272,57 @@ def test_a_failed_write_loses_nothing(monkeypatch, capsys):
     assert main(["upgrade", "."]) == 2
     assert "a.py: can't be written: No space" in capsys.readouterr().err
     assert (os.listdir(), snapshot()) == (["a.py"], {"a.py": OLD.encode()})
+
+
+def test_an_interrupt_loses_nothing_and_a_second_run_finishes(monkeypatch, capsys):
+    def interrupt(path, data):
+        path.write_text(data.decode() if path.name == "a.py" else "half")
+        if path.name == "b.py":
+            raise KeyboardInterrupt
+
+    write(a=OLD, b=OLD)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", interrupt)
+        assert main(["upgrade", "."]) == 130
+    assert "interrupted" in capsys.readouterr().err
+    assert (len(os.listdir()), snapshot()) == (2, {"a.py": NEW.encode(), "b.py": OLD.encode()})
+    assert upgraded()["b.py"] == NEW.encode()
+
+
+def test_a_file_that_is_edited_meanwhile_is_not_overwritten():
+    write(a=OLD)
+    [change] = upgrade.plan([Path()]).changes
+    write(a=f"{OLD}x = 1\n")
+    with pytest.raises(OSError, match="has changed"):
+        change.write()
+
+
+def test_an_ascii_terminal_and_a_closed_pipe():
+    write(**{"mon modèle": OLD})
+    command = [sys.executable, "-m", "initkit_cli.tf1", "upgrade", "."]
+    result = subprocess.run(
+        [*command, "--check"], capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert (result.returncode, result.stdout.splitlines()[0]) == (1, rb"would upgrade mon mod\xe8le.py")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        result = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr, snapshot()) == (141, b"", {"mon modèle.py": NEW.encode()})
+
+
+@pytest.mark.parametrize(
+    ("cell", "python"),
+    [
+        (" !pip install x\ny = 1\n", "\ny = 1\n"),
+        ("for x in y:  # each\n\n  !echo (\n  %time f(\n", "for x in y:  # each\n\n  0\n\n"),
+        ("cd ../data\nls = [\n  a\n  % b]\nmkdir -p x\n", "\nls = [\n  a\n  % b]\n\n"),
+        ("s = '''\n!kept\n'''\nx = a \\\n  % b\nx?\r\n", "s = '''\n!kept\n'''\nx = a \\\n  % b\n\r\n"),
+    ],
+)
+def test_magics_are_blanked_and_nothing_else(cell, python):
+    assert len(masked(cell)) == len(cell)
+    assert re.sub(r" +(?=[\r\n])", "", masked(cell)) == python
 
 
 def test_environments_and_links_are_passed_over_unless_named(capsys):
@@ -254,7 +359,13 @@ def test_notebooks(style, as_source, capsys):
     assert "a.ipynb:cell 5:2: tf.contrib.tpu" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("arguments", "absent"), [(["--help"], {"libcst"}), (["upgrade", "."], set())])
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [
+        *(([*command, "--help"], {"libcst"}) for command in ([], ["run"], ["upgrade"], ["convert"])),
+        (["upgrade", "."], set()),
+    ],
+)
 def test_no_framework_is_imported(arguments, absent):
     write(a=f"{OLD}tf.Session(tf.keras.layers.Dense, tf.contrib.slim.conv2d)\n")
     code = """

@@ -3,7 +3,6 @@
 An array that is not uint8 is first stretched to 0..255, from its own minimum to its own maximum.
 """
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -65,8 +64,8 @@ def imsave(name: Any, arr: Any, format: str | None = None) -> None:
 def imresize(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = None) -> Any:
     """`size` is a height and a width, a fraction, or if it is an integer, a percentage."""
     image = toimage(arr, mode=mode)
-    if np.isscalar(size):
-        factor = size / 100 if isinstance(size, numbers.Integral) else size
+    if np.ndim(size) == 0:
+        factor = size / 100 if isinstance(size, int | np.integer) else size
         size = int(image.height * factor), int(image.width * factor)
     return np.array(image.resize((size[1], size[0]), _filter(interp)))
 

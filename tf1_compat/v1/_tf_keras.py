@@ -120,9 +120,9 @@ def _channels_last(transform: Function, *args: Any, **kwargs: Any) -> Any:
 _DEPRECATED = re.compile(r"`\S+` (is deprecated|will be removed)")
 
 
-def _warn(message: str, *args: Any, stacklevel: int = 1) -> None:
+def _warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
     if not _DEPRECATED.match(message):
-        warnings.warn(message, *args, stacklevel=stacklevel + 1)
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
 
 
 # These modules call TF1's own API deprecated. A warnings filter would not last: test runners reset those.
