@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from initkit_cli.console import FAILED, fail, say
+
 if TYPE_CHECKING:
     from keras_initkit import Report
 
-HEALTHY, SICK, FAILED = 0, 1, 2
+HEALTHY, SICK = 0, 1
 
 
 def parser() -> argparse.ArgumentParser:
@@ -57,17 +59,13 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
-        with contextlib.redirect_stdout(
-            sys.stderr
-        ):  # Whatever a user's module prints must not spoil the JSON.
+        with contextlib.redirect_stdout(sys.stderr):  # What a user's module prints must not spoil the JSON.
             reports = arguments.run(arguments)
         if arguments.plot:
             _plot(reports, arguments.plot)
-    except Exception as error:  # A traceback would exit with 1, which CI reads as a finding.
-        print(f"initkit: error: {' '.join(str(error).split()) or repr(error)}", file=sys.stderr)
-        return FAILED
-    text = _as_json(reports) if arguments.json else _as_text(reports)
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    except Exception as error:
+        return fail("initkit", error)
+    say(_as_json(reports) if arguments.json else _as_text(reports), sys.stdout)
     return SICK if any(report.findings for report in reports.values()) else HEALTHY
 
 
@@ -78,15 +76,17 @@ def _positive(text: str) -> int:
 
 
 def _diagnose(arguments: argparse.Namespace) -> dict[str, "Report"]:
-    from initkit_cli import files
+    from initkit_cli.model_files import load_model
 
-    files.require(arguments.model, arguments.data)
-    model = files.load_model(arguments.model, arguments.modules)
-    x, y = files.load_batch(arguments.data, model, arguments.batch_size)
+    for path in filter(None, (arguments.model, arguments.data)):
+        if not path.is_file():
+            raise FileNotFoundError(f"{str(path)!r} is not a file.")
+    model = load_model(arguments.model, arguments.modules)
 
+    from initkit_cli.data_files import load_batch
     from keras_initkit import diagnose
 
-    return {".": diagnose(model, x, y)}
+    return {".": diagnose(model, *load_batch(arguments.data, model, arguments.batch_size))}
 
 
 def _report(arguments: argparse.Namespace) -> dict[str, "Report"]:

@@ -11,10 +11,18 @@ from keras.src import backend as _backend
 from keras.src.backend.common import get_keras_mask as get_mask
 from keras.src.backend.common import in_symbolic_scope
 from keras.src.backend.common import set_keras_mask as set_mask
+from keras.src.saving.serialization_lib import SafeModeScope
 from keras.src.trainers.data_adapters import get_data_adapter
 from keras.src.trainers.data_adapters.data_adapter_utils import PartialBatchList
 
-__all__ = ["PartialBatchList", "get_data_adapter", "get_mask", "in_symbolic_scope", "set_mask"]
+__all__ = [
+    "PartialBatchList",
+    "SafeModeScope",
+    "get_data_adapter",
+    "get_mask",
+    "in_symbolic_scope",
+    "set_mask",
+]
 
 # (owner, attribute) pairs, to be replaced while a step is recorded.
 BUILD_ON_FIRST_CALL = (keras.layers.Layer, "_maybe_build")

@@ -15,6 +15,7 @@ SUFFIX = ".initkit"
 _HEADER = struct.Struct("<QI")  # the length of the data, and the checksum of that length
 _FOOTER = struct.Struct("<I")  # the checksum of the data
 _REMOTE_FILE_SIZE = 1 << 20
+_LONGEST_RECORD = 256 << 20  # A sample takes about 3 KB for each layer.
 
 
 def _checksum(data: bytes) -> int:
@@ -74,6 +75,8 @@ def read_records(filesystem: Any, path: str, longest: float = float("inf")) -> I
             end = file.tell() + length + _FOOTER.size
             if checksum != _checksum(header[:8]) or end > size:
                 return
+            if length > _LONGEST_RECORD:
+                raise ValueError(f"{path!r} has a record of over {_LONGEST_RECORD >> 20} MiB, the limit.")
             if length <= longest:
                 data = file.read(length)
                 if _FOOTER.pack(_checksum(data)) != file.read(_FOOTER.size):

@@ -1,6 +1,7 @@
 """One batch of tensors from anything that `fit` accepts."""
 
 import contextlib
+import math
 import re
 import textwrap
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ import numpy as np
 from keras_initkit import _keras_private
 from keras_initkit._patching import replaced
 from keras_initkit.signal.walk import walk
+
+_MOST_VALUES = 1 << 30
 
 
 class DataError(ValueError):
@@ -47,6 +50,7 @@ def noise_for(model: Any, size: int) -> Any:
         if spec.dtype == "string":
             raise ValueError("Noise can't stand in for a string input.")
         shape = (spec.shape[0] or size, *(length or 32 for length in spec.shape[1:]))
+        check_size(shape)
         if spec.dtype == "bool":
             return np.ones(shape, bool)
         # An Input is float32 unless told otherwise, even where it takes ids.
@@ -55,6 +59,12 @@ def noise_for(model: Any, size: int) -> Any:
         return _as_raw_data(rng.standard_normal(shape, "float32"), spec, layers)
 
     return keras.tree.map_structure(noise, _input_specs(model))
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    """Refuse to make or read a batch whose size only a file vouches for."""
+    if math.prod(shape) > _MOST_VALUES:
+        raise ValueError(f"A batch of shape {shape} is over the limit of {_MOST_VALUES:,} values.")
 
 
 def _input_specs(model: Any) -> Any:

@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import keras
@@ -51,6 +52,7 @@ def test_the_exit_status_tells_healthy_from_sick(run):
         (lambda file: np.save(file, X), False),
         (lambda file: np.save(file, np.asfortranarray(X, ">f8")), False),
         (lambda file: np.savez(file, X, Y), True),
+        (lambda file: np.savez(file, np.asfortranarray(X, ">f8"), Y), True),
         (lambda file: np.savez(file, pixels=X), False),
         (lambda file: np.savez_compressed(file, X=X, y=Y), True),
         (lambda file: np.savez(file, x_test=-X, y_test=Y, x_train=X, y_train=Y), True),
@@ -109,7 +111,8 @@ class Payload:
     [
         (["diagnose", "missing.keras"], "'missing.keras' is not a file"),
         (["diagnose", "cut.keras"], "'cut.keras' is corrupt"),
-        (["diagnose", "foreign.keras"], "Can't load 'foreign.keras'"),
+        (["diagnose", "foreign.keras"], "'foreign.keras' is corrupt, or is not a .keras file"),
+        (["diagnose", "data.npz"], "'data.npz' is not a .keras file"),
         (["diagnose", "lambda.keras"], "Lambda"),
         (["diagnose", "healthy.keras", "--data", "narrow.npy"], "`x` of shape (32, 5) does not fit"),
         (["diagnose", "healthy.keras", "--data", "objects.npz"], "pickled"),
@@ -132,6 +135,60 @@ def test_bad_input_gets_one_line_and_status_2(run, arguments, cause):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert not Path("ran").exists()
+
+
+def edited(source, target, edit):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            new.writestr(name, edit(old.read(name)) if name in ("config.json", "x.npy") else old.read(name))
+
+
+def test_only_the_batch_is_read_of_a_large_archive(run):
+    edited(
+        "data.npz", "vast.npz", lambda array: array.replace(b"(32, 6), }" + 9 * b" ", b"(32000000000, 6), }")
+    )
+    whole, vast = (
+        run("diagnose", "healthy.keras", "--data", f, "--batch-size", "8") for f in ("data.npz", "vast.npz")
+    )
+    assert (vast, vast[0]) == (whole, 0)
+    assert (
+        "over the limit" in run("diagnose", "healthy.keras", "--data", "vast.npz", "--batch-size", "9" * 9)[2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda config: b" " * 2**26 + config, "over 64 MiB"),
+        (lambda config: b"[" * 202 + b"]" * 202, "over 200 levels"),
+        (lambda config: b"[" * 10**6, "over 200 levels"),
+        (lambda config: b"[]", "corrupt"),
+        (lambda config: config.replace(b"[null, 6]", b"[null, 9000, 9000, 6]"), "over the limit"),
+    ],
+)
+def test_limits(run, edit, cause):
+    edited("healthy.keras", "odd.keras", edit)
+    status, _, err = run("diagnose", "odd.keras")
+    assert (status, cause in err) == (2, True)
+
+
+def test_a_model_loads_without_its_optimizer_but_runs_no_code_of_its_loss(run):
+    edited("healthy.keras", "other.keras", lambda config: config.replace(b'"SGD"', b'"NotInstalled"'))
+    assert run("diagnose", "other.keras", "--data", "data.npz") == run(
+        "diagnose", "healthy.keras", "--data", "data.npz"
+    )
+    loss = {"compile_config": {"loss": keras.saving.serialize_keras_object(layers.Lambda(lambda x: x))}}
+    edited("healthy.keras", "code.keras", lambda config: json.dumps(json.loads(config) | loss))
+    assert "Lambda" in run("diagnose", "code.keras")[2]
+
+
+def test_report_needs_no_keras_and_minds_no_closed_pipe(tmp_path):
+    fit(sick_model(), tmp_path, X, Y)
+    code = "import sys; sys.modules['keras'] = None; from initkit_cli.initkit import main; sys.exit(main())"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code, "report", tmp_path], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 1)
 
 
 def test_the_installed_command_imports_a_users_own_layers(tmp_path):
