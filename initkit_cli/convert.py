@@ -81,15 +81,18 @@ def _convert(arguments: argparse.Namespace) -> int:
         raise ValueError(
             f"Can't write {os.fspath(target)!r}: name a .keras file, in a folder that exists and is writable."
         )
+    if arguments.data and not arguments.data.is_file():
+        raise FileNotFoundError(f"{os.fspath(arguments.data)!r} is not a file.")
     from tf1_compat.convert import sources, verification
 
     captured = sources.capture(
         _read(arguments), arguments.inputs, arguments.outputs, arguments.training, dict(arguments.feed)
     )
+    data = arguments.data and _inputs(arguments.data, captured.inputs)
     model = sources.convert(captured)
     print(*_description(captured, model.blueprint), sep="\n")
     if not arguments.no_check:
-        differences = verification.compare(captured, model, _inputs(arguments.data, captured.inputs))
+        differences = verification.compare(captured, model, data)
         print(f"largest difference from the original: {max(x.largest for x in differences):.3g}")
         if wrong := [x for x in differences if not x.within(arguments.tolerance)]:
             listed = ", ".join(f"{x.output!r} by {x.largest:.3g}" for x in wrong)
@@ -145,14 +148,10 @@ def _read(arguments: argparse.Namespace) -> Any:
     return files.read_frozen_graph(arguments.source)
 
 
-def _inputs(path: Path | None, specs: list[Any]) -> list[Any] | None:
-    from initkit_cli import files
+def _inputs(path: Path, specs: list[Any]) -> list[Any]:
+    """The first examples in `path`, found as they would be for a Keras model with these inputs."""
+    from initkit_cli.data_files import load_batch
 
-    if path is None:
-        return None
-    files.require(path)
     inputs = [SimpleNamespace(name=spec.name, shape=spec.shape or [None]) for spec in specs]
-    arrays, _ = files.load_batch(
-        path, SimpleNamespace(inputs=inputs, input=[0] * len(specs), compiled=False), 8
-    )
+    arrays, _ = load_batch(path, SimpleNamespace(inputs=inputs, input=[0] * len(specs), compiled=False), 8)
     return arrays if len(specs) > 1 else [arrays]

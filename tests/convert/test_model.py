@@ -7,7 +7,7 @@ import zipfile
 import keras
 import numpy as np
 import pytest
-from convert.graphs import normal
+from convert.graphs import check, normal
 from helpers import BACKEND, ROOT, fit, run_python, scalars_at, to_numpy
 
 import keras_initkit as initkit
@@ -192,6 +192,23 @@ def test_an_activity_loss_is_added_at_each_call():
     )
     y = to_numpy(model(normal(4, 3)))
     assert [to_numpy(loss) for loss in model.losses] == [pytest.approx(np.square(y).sum() / 2 / 4)]
+
+
+@needs_tensorflow
+def test_attention_has_the_right_gradient_where_a_whole_row_is_masked():
+    def attend(x):
+        mask = tf.constant([[-1e9] * 3, [0, 0, -1e9], [0, 0, 0]])
+        return tf.matmul(tf.nn.softmax(tf.matmul(x, x, transpose_b=True) + mask), x)
+
+    check(attend, normal(2, 2, 3, 4))
+
+
+@needs_tensorflow
+@pytest.mark.backends("jax", "torch")
+def test_a_constant_is_not_narrowed_to_another_number():
+    model = tf1_compat.from_function(lambda x: tf.minimum(x, 2**40), keras.Input((1,), dtype="int64"))
+    with pytest.raises(ValueError, match="needs 64 bits"):
+        model(np.ones((1, 1), "int32"))
 
 
 @needs_tensorflow

@@ -228,8 +228,17 @@ def second_half(x):
     return tf.slice(tf.concat([x, -x], 0), [size, 0], [size, -1])
 
 
+def any_length(x):
+    return tf.transpose(tf.cumsum(tf.reshape(tf.transpose(x), [-1, x.shape[0].value])))
+
+
+@pytest.mark.parametrize("fn", [time_major, any_length])
+def test_a_batch_size_that_comes_after_time_is_freed(fn):
+    assert tf1_compat.from_function(fn, keras.Input((6,), batch_size=2)).input_shape == (None, 6)
+
+
 @pytest.mark.parametrize("size", [1, 2, 6])
-@pytest.mark.parametrize("fn", [last_relevant, time_major, second_half])
+@pytest.mark.parametrize("fn", [last_relevant, time_major, any_length, second_half])
 def test_a_batch_size_is_freed_only_if_each_example_keeps_its_result(fn, size):
     model, x = tf1_compat.from_function(fn, keras.Input((6,), batch_size=size)), normal(2 * size, 6)
     with session_with(fn, [x[:size]], free_axes=0) as (session, (holder,), (y,)):

@@ -14,9 +14,8 @@ from tf1_compat.convert.capture.flattening import Flattened
 from tf1_compat.convert.capture.graph_def import fed, require_modest_constants
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.errors import Flaw, UnsupportedOpError
-from tf1_compat.convert.execution import outside_graph
 from tf1_compat.convert.ops.stochastic import draws
-from tf1_compat.convert.passes import batch
+from tf1_compat.convert.passes import batch, batch_check
 from tf1_compat.convert.passes.fusion import fuse
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.nesting import nest
@@ -165,19 +164,21 @@ def _free_batch(
     inputs = captures[1].inputs
     if not (size := batch.fixed_size(modes[1].graph, inputs)):
         return 0
-    probe = next(prime for prime in (101, 103) if prime != size)
-    for rewrite in (True, False):
+    probe = batch_check.probe_size(spec for mode in modes for spec in mode.graph.specs.values())
+    for guess in batch.Guess:
         freed = [_flat(capture, training=not index) for index, capture in enumerate(captures)]
-        if not all(batch.BatchRewriter(m.graph, m.inputs[0], size).free(rewrite=rewrite) for m in freed):
+        if not all(batch.BatchRewriter(m.graph, m.inputs[0], size, guess).free() for m in freed):
             break
-        with contextlib.suppress(ValueError), outside_graph():  # The guess was wrong.
-            before = batch.traced_shapes(modes[1].block(modes[1].outputs), inputs, weights, size)
-            blocks = [mode.nested().block(mode.results) for mode in freed]
-            after = [batch.traced_shapes(block, inputs, weights, probe)[: len(outputs)] for block in blocks]
-            scaled = batch.scaled_shapes(before, after[1], size, probe)
-            if scaled and after[0] == after[1] and not any(mode.flaws for mode in freed):
+        with contextlib.suppress(ValueError):  # The guess was wrong.
+            in_training, shapes = (
+                batch_check.output_shapes(m.graph, m.nested().block(m.results), inputs, weights, probe)[
+                    : len(outputs)
+                ]
+                for m in freed
+            )
+            if None not in shapes and shapes == in_training and not any(mode.flaws for mode in freed):
                 modes[:] = freed
-                outputs[:] = [Spec(x.name, shape, x.dtype) for x, shape in zip(outputs, scaled, strict=True)]
+                outputs[:] = [Spec(x.name, shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
                 return size
     return 0
 

@@ -97,12 +97,17 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor = None, *,
     if keras.backend.backend() == "torch" and query.ndim == 4 and key.shape == value.shape:
         scores = (*query.shape[:3], key.shape[2])
         fits = bias is None or np.broadcast_shapes(bias.shape, scores) == scores
-        if fits and query.shape[:2] == key.shape[:2]:
+        if fits and query.shape[:2] == key.shape[:2] and not _hides_a_row(bias):
             bias = None if bias is None else ops.broadcast_to(bias, scores)
             heads = (ops.swapaxes(x, 1, 2) for x in (query, key, value))
             return ops.swapaxes(ops.dot_product_attention(*heads, bias, scale=scale), 1, 2)
     logits = (query * scale) @ ops.swapaxes(key, -1, -2)
     return ops.softmax(logits if bias is None else logits + bias) @ value
+
+
+def _hides_a_row(bias: Any) -> bool:
+    """torch's fused kernel gives wrong gradients for a row whose every score is pushed far down."""
+    return bias is not None and not bias.is_meta and bool(bias.amax(-1).min() < -100)
 
 
 @lowers("LRN")

@@ -97,7 +97,10 @@ def as_tensor(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
     if value.dtype != object:
-        return ops.convert_to_tensor(value, native(value.dtype.name))
+        dtype = native(value.dtype.name)
+        if value.dtype == "int64" and dtype != "int64" and (value != value.astype(dtype)).any():
+            raise ValueError("a constant needs 64 bits. Turn those on with keras.config.set_x64_mode.")
+        return ops.convert_to_tensor(value, dtype)
     items = [ops.convert_to_tensor(unwrap(item), "int32") for item in value.flat]
     return ops.reshape(ops.stack(items), value.shape)
 

@@ -1,23 +1,18 @@
 """Frees a graph of the batch size that its placeholders had.
 
-TF1 folded that size into constants, where nothing marks it. So this pass guesses, and `scaled_shapes`
-checks the guess by tracing the result at another size.
+TF1 folded that size into constants, where nothing marks it. So this pass guesses, and `batch_check`
+checks the guess.
 """
 
-from collections.abc import Mapping, Sequence
+import enum
+from collections.abc import Sequence
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any
 
-import keras
 import numpy as np
-from keras import ops
 
-from keras_initkit._keras_private import compute_output_spec
-from tf1_compat.convert.execution import Function, Run
 from tf1_compat.convert.ops import LOWERINGS, values
 from tf1_compat.convert.passes.graph import Graph
-from tf1_compat.convert.program import Block, Node, Ref, Shape, Spec, Weight, producer
+from tf1_compat.convert.program import Node, Ref, Spec, producer
 
 # The input that holds a shape, for the ops that need no data, and for those that do.
 _MAKERS = {
@@ -41,32 +36,35 @@ def fixed_size(graph: Graph, inputs: Sequence[Spec]) -> int:
     return max(sizes.pop(), 0) if len(sizes) == 1 else 0
 
 
+class Guess(enum.Enum):
+    """Which size is the batch's, where a shape could have it first or second. They are tried in order."""
+
+    SECOND = enum.auto()  # Time comes first.
+    FIRST = enum.auto()
+    NEITHER = enum.auto()  # No constant holds it.
+
+
 class BatchRewriter:
-    def __init__(self, graph: Graph, x: Ref, size: int) -> None:
-        self._graph, self._size = graph, size
+    def __init__(self, graph: Graph, x: Ref, size: int, guess: Guess) -> None:
+        self._graph, self._size, self._guess = graph, size, guess
         self._emit = graph.emitter("batch_size", (), rank=0)
         self._batch = self._emit("Slice", self._emit("Shape", x, out_type="int32"), [0], [1])
 
-    def free(self, *, rewrite: bool) -> bool:
-        """Returns False where a wrong guess could have the right shapes, and so pass the check."""
-        graph, batched, reordered = self._graph, set[str](), set[str]()
+    def free(self) -> bool:
+        """Returns False if the graph sums over the batch, as it may well divide by a constant next."""
+        graph, batched, rewrite = self._graph, set[str](), self._guess is not Guess.NEITHER
         for node in sorted(graph.nodes.values(), key=lambda node: graph.ranks[node.name]):
             node.inputs = graph.inputs(node)
             fed = node.op in ("Input", "Parameter", "Exit") or any(
                 producer(x) in batched for x in node.inputs
             )
-            if self._reorders(node) or any(producer(x) in reordered for x in node.inputs):
-                reordered.add(node.name)
-            if fed and node.name in reordered and self._is_ambiguous(node):
-                return False
             position = _MAKERS.get(node.op, _SHAPERS.get(node.op) if fed else None)
             if rewrite and position is not None:
                 fed |= self._rewrite_sizes(node, position)
             if not fed:
                 continue
             batched.add(node.name)
-            takes_batch = any(producer(x) in batched and not graph.is_hosted(x) for x in node.inputs[:1])
-            if takes_batch and (self._sums_batch(node) or self._picks_example(node)):
+            if node.op == "Sum" and self._sums_batch(node):
                 return False
             if rewrite and node.op not in _SHAPERS:
                 node.inputs = [
@@ -76,42 +74,9 @@ class BatchRewriter:
             carry.initial = self._widened(carry.initial)
         return True
 
-    def _leads_with_batch(self, tensor: Ref) -> bool:
-        return (self._graph.shape(tensor) or [None])[0] == self._size
-
-    def _reorders(self, node: Node) -> bool:
-        """Whether rows that were in the order of their examples may be in another after `node`."""
-        if node.op == "Transpose":
-            order = self._graph.constant(node.inputs[1])
-            return order is None or order[0] != 0
-        axis = self._graph.constant(node.inputs[0]) if node.op == "Concat" else node.attrs.get("axis")
-        return node.op in ("Concat", "Pack") and axis == 0 and node.name not in self._graph.hosted
-
-    def _is_ambiguous(self, node: Node) -> bool:
-        """Whether `node` parts merged rows into two axes, of which either could be the batch."""
-        sizes = self._graph.constant(node.inputs[1]) if node.op == "Reshape" else None
-        if sizes is None or sizes.size < 2 or self._leads_with_batch(node.inputs[0]):
-            return False
-        return sizes[1] == self._size and sizes[0] > 0 and not sizes[0] % self._size
-
     def _sums_batch(self, node: Node) -> bool:
-        """Such a graph may well divide by a constant next."""
-        if node.op != "Sum":
-            return node.op == "L2Loss" or (node.op == "MatMul" and node.attrs["transpose_a"])
         shape, axes = self._graph.shape(node.inputs[0]), self._graph.constant(node.inputs[1])
         return bool(shape and axes is not None and (axes % len(shape) == 0).any())
-
-    def _picks_example(self, node: Node) -> bool:
-        """What is taken from a batch of one would be broadcast to every example of a larger one."""
-        if self._size > 1:
-            return False
-        if node.op == "StridedSlice":
-            masks = node.attrs
-            whole = masks["begin_mask"] & masks["end_mask"] | masks["ellipsis_mask"] | masks["new_axis_mask"]
-            return not whole & 1 and self._leads_with_batch(node.inputs[0])
-        if node.op == "GatherV2":
-            return not node.attrs["batch_dims"] and self._graph.constant(node.inputs[2]) == 0
-        return node.op in ("Gather", "GatherNd")
 
     def _sizes(self, sizes: list[int], axis: int) -> Ref:
         scaled = self._emit("Mul", self._batch, sizes[axis] // self._size)
@@ -119,14 +84,19 @@ class BatchRewriter:
 
     def _rewrite_sizes(self, node: Node, position: int) -> bool:
         constant = self._graph.constant(node.inputs[position])
-        if constant is None or not (sizes := constant.ravel().tolist()) or sizes[0] < 1:
+        if constant is None or not (sizes := constant.ravel().tolist()):
             return False
         if node.op == "Slice" and np.any(np.ravel(self._graph.constant(node.inputs[1]))[:1]):
             return False  # Its start would have to follow the batch too.
-        time_major = node.op == "Reshape" and sizes[1:2] == [self._size] != sizes[:1] and self._size > 1
         source = self._graph.shape(node.inputs[0]) or [None]
-        axis = int(time_major and source[0] != self._size and sizes[0] % self._size > 0)
-        if sizes[axis] % self._size or (self._size == 1 < sizes[0] and node.op != "Reshape"):
+        may_be_second = node.op == "Reshape" and sizes[1:2] == [self._size] and source[0] != self._size
+        cannot_be_first = sizes[0] > 0 and sizes[0] % self._size > 0
+        axis = int(may_be_second and (cannot_be_first or self._guess is Guess.SECOND))
+        if (
+            sizes[axis] < 1
+            or sizes[axis] % self._size
+            or (self._size == 1 < sizes[0] and node.op != "Reshape")
+        ):
             return False
         node.inputs[position] = self._sizes(sizes, axis)
         return True
@@ -158,32 +128,3 @@ def keep_in_outputs(graph: Graph, outputs: Sequence[Ref]) -> None:
                 graph.specs[node.name] = replace(
                     graph.specs[node.name], shape=[batch, *(x for x in sizes if x != 1)]
                 )
-
-
-def traced_shapes(
-    block: Block, inputs: Sequence[Spec], weights: Mapping[str, Weight], size: int
-) -> list[Shape]:
-    """The shapes of the results of `block` for a batch of `size`. Nothing is computed."""
-    function, seed = Function(block), keras.random.SeedGenerator(0)
-
-    def call(*tensors: Any) -> Any:
-        zeros = {
-            x: SimpleNamespace(value=ops.zeros(w.shape, values.native(w.dtype))) for x, w in weights.items()
-        }
-        return [values.as_tensor(result) for result in function(Run(zeros, (), seed), *tensors)]
-
-    symbols = [keras.KerasTensor((size, *(x.shape or ())[1:]), values.native(x.dtype)) for x in inputs]
-    return [list(result.shape) for result in compute_output_spec(call, *symbols)]
-
-
-def scaled_shapes(before: Sequence[Shape], after: Sequence[Shape], old: int, new: int) -> list[Shape] | None:
-    """The shapes with None for the axis that follows the batch, if each has just one such axis."""
-    shapes: list[Shape] = []
-    for first, second in zip(before, after, strict=True):
-        if first is None or second is None or len(first) != len(second):
-            return None
-        pairs = list(zip(first, second, strict=True))
-        if [(a or 0) * new == (b or 1) * old for a, b in pairs if a != b] != [True]:
-            return None
-        shapes.append([a if a == b else None for a, b in pairs])
-    return shapes
