@@ -28,7 +28,7 @@ def run_script(script: str, args: Sequence[str], packages: Iterable[str]) -> int
     path = Path(script).absolute()
     if not path.is_file():
         raise FileNotFoundError(f"{script} is not a file.")
-    if path.suffix == ".ipynb":
+    if path.suffix.lower() == ".ipynb":
         raise ValueError(
             f"{script} is a notebook. Call tf1_compat.enable() in its first cell, or upgrade it."
         )

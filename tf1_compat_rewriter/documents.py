@@ -119,7 +119,7 @@ Document = PythonFile | Notebook
 
 
 def read(path: Path) -> Document:
-    notebook = path.suffix == ".ipynb"
+    notebook = path.suffix.lower() == ".ipynb"
     limit = MAX_BYTES[".ipynb" if notebook else ".py"]
     with reporting():
         if not path.is_file():

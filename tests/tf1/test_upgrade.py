@@ -245,7 +245,7 @@ tf.contrib._warning = tf.__version__
         ("a.ipynb", b"[" * 1_000_000, "a.ipynb: is nested more deeply"),
         ("a.ipynb", b'{"cells": [{"cell_type": "code", "source": "%s"}]}' % (b"#" * 2**23), "8 MB of code"),
         ("a.ipynb", b'{\n"cells": [', "a.ipynb:2: is not valid JSON"),
-        ("a.ipynb", b'{"worksheets": []}', "not a notebook of format 4"),
+        ("A.IPYNB", b'{"worksheets": []}', "not a notebook of format 4"),
         (
             "a.ipynb",
             b'{"cells": [{"cell_type": "code", "source": "x\\nprint 1"}]}',
