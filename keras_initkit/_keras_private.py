@@ -48,6 +48,11 @@ def sublayers(layer: Any) -> list[Any]:
     return layer._flatten_layers(include_self=False, recursive=False)
 
 
+def all_layers(model: Any) -> list[Any]:
+    """`model` and every layer below it."""
+    return model._flatten_layers()
+
+
 def own_weights(layer: Any) -> list[Any]:
     """The weights of `layer` without those of its sublayers."""
     return [*layer._trainable_variables, *layer._non_trainable_variables]

@@ -70,7 +70,7 @@ def initialize(
         for site in sites
         if (kind := kind_of(site.operation))
     ]
-    forward = Pass(model, (site.operation for site in sites), [part for part in parts if part.watched])
+    forward = Pass(model, [part for part in parts if part.watched])
     chosen = [part for part in parts if part.chosen]
 
     with Draft(model, random.getrandbits(64) if seed is None else seed) as draft:
@@ -119,7 +119,7 @@ def _set_plainly(kind: Any, parts: list[Part], draft: Draft, forward: Pass, x: A
         part.draw_plainly(draft, kind)
     with contextlib.suppress(ValueError) if x is None else contextlib.nullcontext():
         batch = examples.noise(forward.model) if x is None else x
-        _calibrate({}, draft, forward, batch)
+        forward.run(batch, training=True)  # to see that it fits
         return batch
     return None
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -20,12 +20,12 @@ Handler = Callable[[Part, Any, Run], Any]
 
 
 class Pass:
-    def __init__(self, model: Any, layers: Iterable[Any], parts: list[Part]) -> None:
-        self.model, self._layers, self._parts = model, list(layers), parts
+    def __init__(self, model: Any, parts: list[Part]) -> None:
+        self.model, self._layers, self._parts = model, _keras_private.all_layers(model), parts
         self._ours = {id(variable) for part in parts if part.chosen for variable, _ in part.kernels}
         self.inside: Part | None = None
 
-    def run(self, x: Any, handle: Handler, *, training: bool) -> Any:
+    def run(self, x: Any, handle: Handler = lambda part, x, run: run(), *, training: bool) -> Any:
         backend = backends.load()
         with backend.eagerly(), batches.untraced(self.model), contextlib.ExitStack() as stack:
             for layer in self._layers:

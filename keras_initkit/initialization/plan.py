@@ -24,7 +24,9 @@ def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
         target, deep = targets[call.part], depths[call] > _SHALLOW
         target.orthogonal, target.delta = deep, deep and call.link is not None
         target.principal = deep and call.link is None
-        if call.curve:
+        if deep and call.is_gate:  # Held nearly still, it leaves the stack linear.
+            target.variance = 1 / depths[call]
+        elif call.curve:
             target.variance, mirror = call.curve.operating_point(depths[call])
             # Where no bias can cancel a sigmoid's offset, the difference of a pair does.
             mirror |= _is_offset(call.curve) and not all(map(_can_centre, call.readers))

@@ -6,6 +6,7 @@ activation lies in between, and a sum of several where a residual branch joins i
 """
 
 import collections
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from keras_initkit.gains import Vector
 from keras_initkit.initialization import probes
 from keras_initkit.initialization.curves import Curve
 from keras_initkit.initialization.draft import Draft
-from keras_initkit.initialization.parts import Norm, Part, Run, Table, View
+from keras_initkit.initialization.parts import Norm, Part, Run, Table, View, to_host
 from keras_initkit.initialization.passes import Pass
 from keras_initkit.initializers.sampling import Array
 
@@ -42,6 +43,7 @@ class Call:
     curve: Curve | None = None  # what its output goes through
     norm_before: Norm | None = None  # that curve
     norm_after: Norm | None = None
+    is_gate: bool = False  # Its output only multiplies another's.
     branch: list["Call"] = field(default_factory=list)  # the residual branch that it ends, last first
 
     @property
@@ -106,7 +108,7 @@ class Survey:
         level = self.calls[-1].level if self.calls else 0
         if seen is None:
             return level, None
-        if link := self._link(seen):
+        if link := self._link(seen) or self._link_through_gate(seen):
             level = link.source.level
             link.source.curve = link.source.curve or link.curve
         else:
@@ -125,6 +127,17 @@ class Survey:
         for probe, call in reversed(self._probes):
             if seen is not None and (curve := probe.trace(seen)):
                 return Link(call, curve, seen.shape[1] // probe.values.shape[1])
+        return None
+
+    def _link_through_gate(self, seen: Array) -> Link | None:
+        """If `seen` is one output times a function of another, the link with that gate at rest."""
+        for (probe, call), (gating, gate) in itertools.permutations(list(self._probes)[-4:], 2):
+            if call.level == gate.level and seen.shape == probe.values.shape == gating.values.shape:
+                output = to_host(call.part.activate(ops.convert_to_tensor(probe.values)))
+                opening = gating.trace(seen / output) if output.all() else None
+                if opening and opening.offset > 0.1 and (curve := probe.trace(output * opening.offset)):
+                    gate.is_gate = True
+                    return Link(call, curve, 1)
         return None
 
     def _remember(self, seen: Array, level: int, call: Call | None, *, is_output: bool) -> None:

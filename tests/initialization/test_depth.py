@@ -60,6 +60,20 @@ def test_sigmoids_without_biases(measured):
 
 
 @one_backend
+@with_and_without_data
+@pytest.mark.parametrize("activation", [None, "tanh"])
+def test_a_stack_of_gated_units_starts_out_linear(activation, measured):
+    h = inputs = keras.Input((32,))
+    for _ in range(20):
+        h = layers.Dense(32, activation)(h) * layers.Dense(32, "sigmoid")(h)
+    model, x = keras.Model(inputs, layers.Dense(32)(h)), noise(256, 32)
+    initkit.initialize(model, x if measured else None, seed=0)
+    y = to_numpy(model(x))
+    assert 0.3 < y.var() < 3
+    assert (y - x @ np.linalg.lstsq(x, y)[0]).var() < 0.5 * y.var()
+
+
+@one_backend
 @settings(max_examples=15)
 @given(st.integers(13, 150), st.integers(16, 70), st.sampled_from(["silu", "elu", "exponential", "softsign"]))
 def test_any_depth_and_width(depth, width, activation):

@@ -170,7 +170,7 @@ class Mine(layers.Layer):
 
     def build(self, shape):
         self.w = self.add_weight((shape[-1], shape[-1]), "ones", name="w")
-        self.b = self.add_weight((shape[-1],), "ones", name="b")
+        self.b = self.add_weight((shape[-1],), "ones")
         self.temperature = self.add_weight((), "ones", name="temperature")
 
     def call(self, x):

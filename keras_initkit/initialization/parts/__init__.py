@@ -6,14 +6,14 @@ from keras import layers
 
 from keras_initkit import _keras_private
 from keras_initkit import layers as own_layers
-from keras_initkit.initialization.parts.base import Part, Run, Target, View
+from keras_initkit.initialization.parts.base import Part, Run, Target, View, to_host
 from keras_initkit.initialization.parts.custom import Custom, Vectors, mixes, normalizes
 from keras_initkit.initialization.parts.gated import Highway, Recurrent
 from keras_initkit.initialization.parts.linear import Linear
 from keras_initkit.initialization.parts.simple import Norm, Scores, Slopes, Table
 from keras_initkit.initializers.layouts import kernels_of
 
-__all__ = ["Linear", "Norm", "Part", "Run", "Table", "Target", "View", "kind_of"]
+__all__ = ["Linear", "Norm", "Part", "Run", "Table", "Target", "View", "kind_of", "to_host"]
 
 _KINDS: list[tuple[Any, type[Part]]] = [
     (layers.RNN, Recurrent),

@@ -24,8 +24,9 @@ class Vectors(Part):
     watched = False
 
     def reset(self, draft: Draft) -> None:
+        held_as_bias = [id(getattr(self.layer, name, None)) for name in _BIASES]  # Many weights go unnamed.
         for variable in _keras_private.own_weights(self.layer):
-            if variable.name in _BIASES:
+            if variable.name in _BIASES or (id(variable) in held_as_bias and not mixes(variable)):
                 draft.set(variable, 0.0)
             elif normalizes(self.layer):
                 if variable.name.endswith(("gamma", "beta")):
