@@ -1,5 +1,7 @@
 """Any Keras activation (a name, a callable or a layer) as a function of NumPy arrays."""
 
+import functools
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,11 +23,15 @@ def evaluate(activation: Activation, z: NDArray[np.floating]) -> NDArray[np.floa
     Returns one row per point and one column per unit. There are several columns only for a
     layer with a parameter for each unit, such as a built `PReLU`.
     """
-    function = _resolve(activation)
-    # Tracing, graphs, devices and Keras' scopes are all per thread, so a new thread computes real
-    # numbers even while the caller is building a model symbolically or compiling a step.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_evaluate, function, z.astype(np.float32)).result()
+    return _thread(os.getpid()).submit(_evaluate, _resolve(activation), z.astype(np.float32)).result()
+
+
+@functools.cache
+def _thread(process: int) -> ThreadPoolExecutor:
+    """Tracing, graphs, devices and Keras' scopes are all per thread, so this one computes real numbers
+    even while the caller builds a model symbolically or compiles a step. It does not survive a fork.
+    """
+    return ThreadPoolExecutor()
 
 
 def is_elementwise(activation: Activation) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -77,11 +78,15 @@ def _draw_variances(axes: Axes, report: Report) -> None:
 
 def _draw_histograms(axes: Axes, layers: list[LayerStats], signal: str) -> None:
     """A violin for each layer, on a common scale."""
+    outlines = []
     for depth, layer in enumerate(layers):
         buckets: Any = getattr(layer, f"{signal}_histogram")
         if buckets is not None and buckets[:, 2].any():
             widths = np.repeat(0.45 * buckets[:, 2] / buckets[:, 2].max(), 2)
-            axes.fill_betweenx(buckets[:, :2].ravel(), depth - widths, depth + widths, color=_COLOURS[signal])
+            heights = buckets[:, :2].ravel()
+            outlines.append(np.c_[depth + np.r_[widths, -widths[::-1]], np.r_[heights, heights[::-1]]])
+    axes.add_collection(PolyCollection(outlines, color=_COLOURS[signal]))
+    axes.autoscale_view()
     axes.set_ylabel(f"{signal}s")
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import keras
 
-from keras_initkit import _arguments
+from keras_initkit import _arguments, _keras_private
 from keras_initkit.layers.weight_normalization import WeightNormalization
-from keras_initkit.signal import walk
 
 
 def fold_weight_normalization(model: Any) -> Any:
@@ -50,9 +49,9 @@ def fold_weight_normalization(model: Any) -> Any:
 
 
 def _refuse_hidden_wrappers(layer: Any) -> None:
-    for site in walk.walk(layer).values():
-        if isinstance(site.operation, WeightNormalization):
+    for inner in _keras_private.all_layers(layer):
+        if isinstance(inner, WeightNormalization):
             raise ValueError(
-                f"{site.operation.name!r} can't be folded: {layer.name!r} calls it from its own code. "
+                f"{inner.name!r} can't be folded: {layer.name!r} calls it from its own code. "
                 "Replace it there with its fold()."
             )

@@ -12,7 +12,6 @@ import numpy as np
 
 from keras_initkit import _keras_private
 from keras_initkit._patching import replaced
-from keras_initkit.signal.walk import walk
 
 _MOST_VALUES = 1 << 30
 
@@ -42,7 +41,7 @@ def first_batch(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, 
 
 def noise_for(model: Any, size: int) -> Any:
     """A stand-in for a batch: normal noise, or token ids. An axis of unknown length gets 32."""
-    layers = [site.operation for site in walk(model).values()]
+    layers = _keras_private.all_layers(model)
     vocabulary = min((e.input_dim for e in layers if isinstance(e, keras.layers.Embedding)), default=0)
     rng = np.random.default_rng(0)
 
@@ -93,7 +92,7 @@ def build_for(model: Any, x: Any) -> None:
     def symbolic(tensor: Any) -> Any:
         return None if tensor is None else keras.KerasTensor(tensor.shape, tensor.dtype)
 
-    if not all(getattr(site.operation, "built", True) for site in walk(model).values()):
+    if not all(layer.built for layer in _keras_private.all_layers(model)):
         with blaming("x", x), untraced(model):
             _keras_private.compute_output_spec(model, keras.tree.map_structure(symbolic, x))
 
@@ -102,7 +101,7 @@ def build_for(model: Any, x: Any) -> None:
 def untraced(model: Any) -> Iterator[None]:
     """Unwrap each `call` that is a `tf.function`, whose trace would keep our stand-in weights for good."""
     with contextlib.ExitStack() as stack:
-        for layer in (site.operation for site in walk(model).values()):
+        for layer in _keras_private.all_layers(model):
             if function := getattr(layer.call, "python_function", None):
                 stack.enter_context(replaced(layer, "call", function))
         yield

@@ -48,7 +48,7 @@ def diagnose(model: Any, x: Any, y: Any = None, *, sample_weight: Any = None, la
     batches.build_for(model, x)
     walk.check_selection(model, layers)
 
-    half = any(getattr(s.operation, "compute_dtype", None) == "float16" for s in walk.walk(model).values())
+    half = any(layer.compute_dtype == "float16" for layer in _keras_private.all_layers(model))
     for scale in _FLOAT16_SCALES if half else [1.0]:
         sample = _measure(model, (x, y if compiled else None, sample_weight), select, scale)
         if not sample.skipped:

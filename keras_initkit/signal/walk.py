@@ -107,8 +107,10 @@ def selector(layers: Any) -> Selector | None:
 
 def check_selection(model: Any, layers: Any) -> None:
     """Raise if `layers` picks nothing in `model`."""
+    if layers is None:
+        return
     sites = walk(model, selector(layers)).values()
-    if layers is not None and not any(site.tapped or site.weights for site in sites):
+    if not any(site.tapped or site.weights for site in sites):
         paths = [site.path for site in sites if site.path]
         names = ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
         remedy = f'It picks no layer. Use a class, or a name or pattern ("dense*") from: {names}.'

@@ -9,10 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_initkit import _keras_private
 from keras_initkit._patching import replaced
 from keras_initkit.callbacks.steps import Clock, Steps, Untraceable
 from keras_initkit.signal.recorder import Recorder
-from keras_initkit.signal.walk import Selector, walk
+from keras_initkit.signal.walk import Selector
 
 _unconverted = tf.autograph.experimental.do_not_convert
 
@@ -71,7 +72,7 @@ class BackendSteps(Steps):
 
     def _inline_user_functions(self, stack: contextlib.ExitStack) -> None:
         """A method under its own `@tf.function` would hide its layers in a cached graph."""
-        methods = [(site.operation, "call") for site in walk(self.model).values()]
+        methods = [(layer, "call") for layer in _keras_private.all_layers(self.model)]
         for owner, name in [(self.model, "train_step"), *methods]:
             method = getattr(type(owner), name)
             if isinstance(method, tf.types.experimental.PolymorphicFunction):
