@@ -59,6 +59,8 @@ def _read_run(filesystem: Any, folder: str) -> Report | None:
         note = note_in(event)
         if event.HasField("session_log"):
             findings = [finding for finding in findings if (finding.step or 0) < event.step]
+        elif "restart" in note:
+            findings = []
         elif "layers" in note:
             types = note["layers"]
         elif "finding" in note and all(note["finding"]["kind"] != known.kind for known in findings):

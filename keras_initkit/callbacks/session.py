@@ -10,7 +10,7 @@ from typing import Any
 from keras_initkit.callbacks.steps import Steps, steps_for
 from keras_initkit.events import runs
 from keras_initkit.events.writer import RunWriter, open_log_dir
-from keras_initkit.signal import findings
+from keras_initkit.signal import findings, restarts
 from keras_initkit.signal.layout import Array
 from keras_initkit.signal.readings import report_of
 from keras_initkit.signal.sample import Sample, unpack
@@ -89,6 +89,10 @@ class Session:
         progress.step = self._steps.from_chief(progress.step)  # All processes must sample the same steps.
         if self._steps.is_chief and (self._writer is None or progress.writer is not self._writer):
             self._writer = progress.writer = RunWriter(self._filesystem, progress.run, progress.step)
+        if restarts.take(self.model):  # Those that still hold will show in the first sample.
+            self._findings = []
+            if self._writer:
+                self._writer.forget_findings()
         self._progress = progress
         self._located = True
         self._mark()

@@ -48,6 +48,10 @@ class RunWriter:
         self._queue(findings)
         self._append(summaries.note(self._last_step, "mark", mark))
 
+    def forget_findings(self) -> None:
+        self._findings_sent, self._pictured_step = 0, None
+        self._unsent.append(summaries.note(self._last_step, "restart", True))
+
     def sample(self, sample: Sample, findings: list[Finding]) -> None:
         """Write `sample`, and those of the run's `findings` that are new."""
         step = self._last_step = sample.step or 0

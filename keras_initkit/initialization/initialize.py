@@ -18,7 +18,7 @@ from keras_initkit.initialization.plan import plan
 from keras_initkit.initialization.report import DeferredReport
 from keras_initkit.initialization.survey import Survey
 from keras_initkit.layers import WeightNormalization
-from keras_initkit.signal import batches, walk
+from keras_initkit.signal import batches, restarts, walk
 from keras_initkit.signal.diagnose import diagnose
 from keras_initkit_reports.report import Report
 
@@ -95,6 +95,7 @@ def initialize(
         (v, np.array(ops.convert_to_numpy(v))) for v in model.trainable_weights if id(v) not in draft.values
     ]
     draft.commit()
+    restarts.announce(model)
     return DeferredReport(functools.partial(_measure, model, x, [*state, *draft.values.values()]), left_alone)
 
 

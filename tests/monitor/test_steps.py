@@ -9,9 +9,11 @@ import pytest
 from helpers import compiled, data, fit, logged_steps, mlp, read_events, run_python
 from keras.callbacks import LambdaCallback
 
+import keras_initkit as initkit
 from keras_initkit.callbacks import VarianceMonitor
 from keras_initkit.events import runs
 from keras_initkit.signal.ledger import Ledger
+from keras_initkit_reports.reading import read_reports
 
 X, Y = data(rows=56)  # 7 batches of 8
 
@@ -200,3 +202,19 @@ def test_an_eager_sample_leaves_no_tensors_behind(tmp_path):
     before = ledgers()
     fit(mlp(run_eagerly=True), tmp_path, X, Y, batch_size=8)
     assert ledgers() <= before
+
+
+@pytest.mark.parametrize("same_monitor", [True, False])
+def test_initialize_ends_the_findings_about_the_old_weights(tmp_path, same_monitor):
+    model = compiled(
+        keras.Sequential([keras.layers.Dense(8, "tanh", kernel_initializer="ones") for _ in "ab"])
+    )
+    monitor = fit(model, tmp_path, *data())
+    assert monitor.report.findings
+    assert (
+        fit(model, tmp_path, *data(), monitor=monitor).report.findings == read_reports(tmp_path)["."].findings
+    )
+    initkit.initialize(model, data()[0], seed=0)
+    monitor = fit(model, tmp_path, *data(), monitor=monitor if same_monitor else None)
+    assert monitor.report.findings == read_reports(tmp_path)["."].findings == []
+    assert logged_steps(tmp_path) == [0, 1, 2]
