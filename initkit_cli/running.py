@@ -76,7 +76,7 @@ def _run(execute: Callable[[], None], folder: Path, argv: list[str], packages: I
 
 
 def _start_graph_mode() -> None:
-    # The import makes a million objects that stay, and the collector would go over them again and again.
+    # The import makes many objects that stay, and the collector would go over them again and again.
     gc.disable()
     try:
         import tf1_compat.v1

@@ -72,7 +72,7 @@ def _run(arguments: argparse.Namespace) -> int:
 def _upgrade(arguments: argparse.Namespace) -> int:
     from tf1_compat_rewriter.upgrade import plan
 
-    gc.disable()  # Syntax trees are many objects and no cycles: collecting them is a third of the work.
+    gc.disable()  # Syntax trees are many objects and no cycles: looking for some is wasted work.
     try:
         found = plan(arguments.paths)
     finally:

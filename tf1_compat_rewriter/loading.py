@@ -11,8 +11,9 @@ from typing import Any
 
 from tf1_compat_rewriter import documents, old_calls
 from tf1_compat_rewriter.imports import Code, apply
-from tf1_compat_rewriter.programs import guard_in_line, own_switches
+from tf1_compat_rewriter.programs import own_switches
 from tf1_compat_rewriter.project import INSTALL_FOLDERS, Script
+from tf1_compat_rewriter.switches import guard_in_line
 
 # These are written for today's TensorFlow, wherever they are installed.
 _OURS = {"initkit_cli", "keras_initkit", "tf1_compat", "tf1_compat_rewriter"}

@@ -1,12 +1,11 @@
-"""Which files are programs that need graph mode, and the lines that turn it on in them."""
+"""Which files are programs that need graph mode, and by which of their statements."""
 
 import ast
 import re
 
 from tf1_compat_rewriter import usage
-from tf1_compat_rewriter.imports import Code, Edit, statements, tf1_path
+from tf1_compat_rewriter.imports import Code, statements, tf1_path
 from tf1_compat_rewriter.project import Project, Script, imported_names
-from tf1_compat_rewriter.resolver import PACKAGE
 
 _RUNS_GRAPHS = re.compile(
     r"(.*Session|.*[gs]et_session|train\.Supervisor|.*learning\.train|contrib\.training\.train)\b"
@@ -24,10 +23,8 @@ _DEFINITIONS = (ast.ClassDef, *usage.FUNCTIONS)
 _OWN_GRAPH = re.compile(r"\.as_default\(|\bgraph\s*=(?!.*get_default_graph)")
 _CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
 _EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
-_RESTORED = re.compile(
-    r"scipy\.misc\b|collections\.(Callable|\w*(Itera|Mapping|Sequence|Set))"
-)  # by the switch
-_GUARD = 'if __name__ == "__main__"'
+_PUT_BACK = re.compile(r"scipy\.misc\b|collections\.(Callable|\w*(Itera|Mapping|Sequence|Set))")
+_TESTS = re.compile(r"conftest|test_.*|.*_test")  # A runner imports these, so they are never `__main__`.
 _KERAS = re.compile(r"keras\b(?!\.(datasets|preprocessing|utils)\b)")
 _OURS = re.compile(r"keras_initkit\b|tf1_compat\b(?!\.v1\b)")
 
@@ -79,8 +76,8 @@ def _uses_tf1(script: Script) -> bool:
     return bool(script.uses)
 
 
-def _needs_switch_first(script: Script) -> bool:
-    return _uses_tf1(script) or any(map(_RESTORED.match, script.imports))
+def _is_of_its_day(script: Script) -> bool:
+    return _uses_tf1(script) or any(map(_PUT_BACK.match, script.imports))
 
 
 def keeps_eager(project: Project, script: Script) -> bool:
@@ -104,67 +101,39 @@ def settings_end(project: Project, script: Script) -> int:
 
 def own_switches(script: Script) -> list[ast.stmt]:
     """The statements with which the file turns on graph mode as soon as it is imported."""
-    lines = script.lines_using(_CHOOSES_MODE) if script.path.name != "conftest.py" else []
+    lines = script.lines_using(_CHOOSES_MODE) if not _TESTS.fullmatch(script.path.stem) else []
     found: list[ast.stmt] = []
     for top in script.code.tree.body if lines else []:
         for node in statements(top, skip=lambda node: isinstance(node, _DEFINITIONS) or _is_main_guard(node)):
             match node:
-                case ast.Expr(ast.Call(function, [])) if _CHOOSES_MODE.match(script.code.source(function)):
-                    found += [node] if node.lineno in lines else []
+                case ast.Expr(ast.Call(function, []), lineno=line) if line in lines:
+                    found += [node] if _CHOOSES_MODE.match(script.code.source(function)) else []
     return found
 
 
-def guard_in_line(code: Code, statement: ast.stmt) -> Edit:
-    end = code.span(statement)[1]
-    return Edit(end, end, f" {_GUARD} else None")
-
-
-def graph_mode_edits(project: Project, script: Script) -> list[Edit]:
-    """Put the switch under a `__main__` guard, so that importing the file leaves eager execution on."""
-    if _chooses_graph_mode(script):
-        start = _first_action(project, script)
-        importable = start is None or _is_main_guard(script.code.tree.body[start])
-        return [_guard(script.code, node) for node in own_switches(script)] if importable else []
-    if project.reaches(script, _wants_eager) or not project.reaches(script, _wants_graph_mode):
-        return []
+def is_importable(project: Project, script: Script) -> bool:
+    """Whether the file leaves a program's work to a `__main__` guard, if it does any."""
     start = _first_action(project, script)
-    return [] if start is None or keeps_eager(project, script) else [_switch(project, script, start)]
+    return start is None or _is_main_guard(script.code.tree.body[start])
 
 
-def _newline(code: Code) -> str:
-    return match[0] if (match := re.search(r"\r\n|\r|\n", code.text)) else "\n"
+def switch_position(project: Project, script: Script) -> int | None:
+    """The index of the statement that a new switch must precede, or None if the file needs none.
 
-
-def _guard(code: Code, statement: ast.stmt) -> Edit:
-    start, end = code.span(statement)
-    indent = code.text[code.line_starts[statement.lineno - 1] : start]
-    if indent.strip() or code.text[end : code.line_starts[statement.end_lineno or 0]].lstrip()[:1] == ";":
-        return guard_in_line(code, statement)
-    return Edit(start, start, f"{_GUARD}:{_newline(code)}{indent}{indent[:4] or '    '}")
-
-
-def _switch(project: Project, script: Script, start: int) -> Edit:
-    """It goes after TensorFlow's import, but before any module of the program can build a graph."""
+    It goes after TensorFlow's import, but before any module of the program can build a graph.
+    """
+    if _chooses_graph_mode(script) or project.reaches(script, _wants_eager):
+        return None
+    start = _first_action(project, script) if project.reaches(script, _wants_graph_mode) else None
+    if start is None or keeps_eager(project, script):
+        return None
     body = script.code.tree.body
     at = next((i for i, node in enumerate(body[:start]) if _loads_tensorflow(project, script, node)), start)
-    while isinstance(body[at], ast.Import | ast.ImportFrom) and not _too_late_after(
-        project, script, body[at]
-    ):
+    while isinstance(body[at], ast.Import | ast.ImportFrom) and not _needs_switch(project, script, body[at]):
         at += 1
     while at and body[at - 1].end_lineno == body[at].lineno:  # Statements share a line.
         at -= 1
-    imports = [node for node in body[:at] if isinstance(node, ast.Import)]
-    alias = next(
-        (a.asname for node in imports for a, name in usage.imported(node) if a.asname and not name), None
-    )
-    lines = [f"{_GUARD}:", f"    {alias or PACKAGE}.disable_v2_behavior()"]
-    if not alias:
-        lines.insert(1, f"    import {PACKAGE}")
-    line = (body[at - 1].end_lineno if at else body[0].lineno - 1) or 0
-    offset, next_offset = script.code.line_starts[line : line + 2]
-    before = [""] if at else []
-    after = [""] if script.code.text[offset:next_offset].strip() else []
-    return Edit(offset, offset, _newline(script.code).join([*before, *lines, *after, ""]))
+    return at
 
 
 def _first_action(project: Project, script: Script) -> int | None:
@@ -191,7 +160,7 @@ def _first_action(project: Project, script: Script) -> int | None:
 
 def _loads_tensorflow(project: Project, script: Script, statement: ast.stmt) -> bool:
     return not isinstance(statement, _DEFINITIONS) and any(
-        _too_late_after(project, script, node)
+        _needs_switch(project, script, node)
         or any(tf1_path(name) is not None for name in imported_names(node))
         for node in statements(statement)
     )
@@ -201,11 +170,11 @@ def _local_tensorflow(project: Project, script: Script, node: ast.AST) -> bool:
     return any(project.reaches(each, _uses_tf1) for each in project.modules(script, imported_names(node)))
 
 
-def _too_late_after(project: Project, script: Script, node: ast.AST) -> bool:
+def _needs_switch(project: Project, script: Script, node: ast.AST) -> bool:
     """Whether this import needs the switch: it runs TF1 code, or takes a name that the switch puts back."""
     names = list(imported_names(node))
-    return any(map(_RESTORED.match, names)) or any(
-        project.reaches(each, _needs_switch_first) for each in project.modules(script, names)
+    return any(map(_PUT_BACK.match, names)) or any(
+        project.reaches(each, _is_of_its_day) for each in project.modules(script, names)
     )
 
 

@@ -14,7 +14,7 @@ _REMEDIES = {
     r"no attribute 'tostring'": "Use tobytes().",
     r"Unable to avoid copy": "In place of `copy=False`, use np.asarray.",
     r"Python integer \S+ out of bounds for": "NumPy no longer widens integers. Use astype first.",
-    r"only integers, slices": "If the index is a list of slices, NumPy now needs it as a tuple.",
+    r"only integers, slices": "Divide an index with //, and put several slices in a tuple, not a list.",
     r"Missing parentheses in call to|multiple exception types|name '(xrange|unicode|raw_input)' is not": (
         "This is Python 2. Convert it first, for instance with the fissix package."
     ),

@@ -13,9 +13,9 @@ from pathlib import Path
 from tf1_compat_rewriter import documents
 from tf1_compat_rewriter.advice import explain
 from tf1_compat_rewriter.imports import Edit
-from tf1_compat_rewriter.programs import graph_mode_edits
 from tf1_compat_rewriter.project import INSTALL_FOLDERS, Project, Script
 from tf1_compat_rewriter.support import first_missing
+from tf1_compat_rewriter.switches import graph_mode_edits
 
 _ENVIRONMENT_MARKS = {"conda-meta", "pyvenv.cfg"}
 
@@ -100,7 +100,9 @@ def _files(root: Path, unreadable: list[str]) -> Iterator[Path]:
         environment = _ENVIRONMENT_MARKS & {*folders, *names} and Path(folder) != root
         folders[:] = [] if environment else sorted(filter(_is_the_projects, folders))
         for name in [] if environment else sorted(filter(_is_the_projects, names)):
-            if (path := Path(folder, name)).suffix.lower() in documents.MAX_BYTES and not os.path.islink(path):
+            if (path := Path(folder, name)).suffix.lower() in documents.MAX_BYTES and not os.path.islink(
+                path
+            ):
                 yield path
 
 

@@ -166,10 +166,10 @@ def test_the_switch_precedes_modules_that_build_graphs(paths):
 )
 def test_a_modules_own_switch_moves_to_the_programs_that_import_it(own, guarded):
     train, keras = "import model\nmodel.train()\n", "import tf1_compat, model\nmodel.convert()\n"
-    write(model=OLD + own, conftest=OLD + own, train=train, legacy=f"import keras\n{train}", convert=keras)
+    write(model=OLD + own, a_test=OLD + own, train=train, legacy=f"import keras\n{train}", convert=keras)
     assert {name: data.decode() for name, data in upgraded().items()} == {
         "model.py": NEW + guarded,
-        "conftest.py": NEW + own,
+        "a_test.py": NEW + own,
         "train.py": LONG_SWITCH + train,
         "legacy.py": f"import keras\n\n{LONG_SWITCH}{train}",
         "convert.py": keras,
