@@ -2,8 +2,8 @@
 
 Usage: KERAS_BACKEND=jax python benchmarks/convert_scaling.py [--small]
 
-Each route runs in a process of its own. Memory is the growth of the peak resident size over what the
-imports take, as a multiple of the weights. It is read from /proc, so this needs Linux.
+Each route runs in a process of its own. Memory is the growth of the peak resident size over what was
+held before, as a multiple of the weights. It is read from /proc, so this needs Linux.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import re
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -36,9 +37,10 @@ def bert(tokens: Any) -> Any:
 def write_sources(folder: str) -> int:
     """Returns the size of the weights, in bytes."""
     with tf.Graph().as_default(), tf.Session() as session:
-        bert(tf.placeholder(tf.int32, [None, LENGTH], "tokens"))
+        logits = bert(tokens := tf.placeholder(tf.int32, [None, LENGTH], "tokens"))
         session.run(tf.global_variables_initializer())
         tf.train.Saver().save(session, f"{folder}/model")
+        tf.saved_model.simple_save(session, f"{folder}/saved", {"tokens": tokens}, {"logits": logits})
         frozen = tf.graph_util.convert_variables_to_constants(session, session.graph_def, ["logits"])
         tf.train.write_graph(frozen, folder, "frozen.pb", as_text=False)
         return sum(4 * variable.shape.num_elements() for variable in tf.global_variables())
@@ -48,18 +50,36 @@ def resident(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
+def command(source: str, folder: str) -> None:
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main(["convert", source, "-o", f"{folder}/model.keras"]) == 0
+
+
+def from_function() -> Any:
+    return tf1_compat.from_function(bert, keras.Input((LENGTH,), dtype="int32"))
+
+
+# Each takes the folder of the sources, and a model if it is among ON_A_MODEL.
+ROUTES: dict[str, Callable[[str, Any], Any]] = {
+    "from_function": lambda folder, _: from_function(),
+    "from_checkpoint": lambda folder, _: tf1_compat.from_checkpoint(folder),
+    "from_frozen_graph": lambda folder, _: tf1_compat.from_frozen_graph(f"{folder}/frozen.pb"),
+    "from_saved_model": lambda folder, _: tf1_compat.from_saved_model(f"{folder}/saved"),
+    "tf1-compat convert, checkpoint": lambda folder, _: command(folder, folder),
+    "tf1-compat convert, frozen graph": lambda folder, _: command(f"{folder}/frozen.pb", folder),
+    "load_checkpoint": lambda folder, model: tf1_compat.load_checkpoint(model, folder),
+    "save": lambda folder, model: model.save(f"{folder}/model.keras"),
+    "load_model": lambda folder, _: keras.saving.load_model(f"{folder}/model.keras"),
+}
+ON_A_MODEL = ("load_checkpoint", "save")
+
+
 def convert(route: str, folder: str) -> tuple[float, int]:
     tf1_compat.from_function(lambda x: tf.layers.dense(x, 1), keras.Input((1,)))  # finishes the imports
+    model = from_function() if route in ON_A_MODEL else None
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, start = resident("VmRSS"), time.perf_counter()
-    if route == "from_function":
-        tf1_compat.from_function(bert, keras.Input((LENGTH,), dtype="int32"))
-    elif route == "from_checkpoint":
-        tf1_compat.from_checkpoint(folder)
-    elif route == "from_frozen_graph":
-        tf1_compat.from_frozen_graph(f"{folder}/frozen.pb")
-    else:
-        with contextlib.redirect_stdout(io.StringIO()):
-            assert main(["convert", folder, "-o", f"{folder}/model.keras"]) == 0
+    ROUTES[route](folder, model)
     return time.perf_counter() - start, resident("VmHWM") - before
 
 
@@ -81,7 +101,7 @@ if __name__ == "__main__":
         weights = fresh.submit(write_sources, scratch).result()
         print(f"Keras {keras.__version__} on {keras.backend.backend()}, {weights / 2**20:.0f} MiB of weights")
         print("| Route | Time | Memory / weights |\n| --- | --- | --- |")
-        for name in ("from_function", "from_checkpoint", "from_frozen_graph", "tf1-compat convert"):
+        for name in ROUTES:
             elapsed, growth = fresh.submit(convert, name, scratch).result()
             print(f"| {name} | {elapsed:.1f} s | {growth / weights:.2f} |", flush=True)
     deep(1)

@@ -1,8 +1,12 @@
 import tarfile
 from pathlib import Path
 
+import keras
 import pytest
+from convert.convnet import X, convnet
 from helpers import BACKEND
+
+import tf1_compat
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -15,6 +19,11 @@ def quick_compilation():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def model():
+    return tf1_compat.from_function(convnet, [keras.Input(X.shape[1:])])
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,11 @@ class Flaw(NamedTuple):
 
 
 class UnsupportedOpError(ValueError, NotImplementedError):
-    """The graph has ops that can't be converted. `flaws` holds the op, node and reason of each."""
+    """The graph has ops that can't be converted. Cut it after them with `inputs`, or before with `outputs`.
+
+    Attributes:
+        flaws: A named tuple `(op, node, reason)` for each. `reason` is "" if no form of the op converts.
+    """
 
     def __init__(self, summary: str, flaws: Iterable[Flaw], remedy: str) -> None:
         self.flaws = sorted(set(flaws))

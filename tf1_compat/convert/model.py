@@ -38,7 +38,14 @@ class _Parts:
 
 @keras.saving.register_keras_serializable("tf1_compat")
 class ConvertedModel(keras.Model):
-    """A TF1 graph as a Keras model. `tf1_compat.from_function` and its siblings make one."""
+    """A TF1 graph as a Keras model. `tf1_compat.from_function` and its siblings make one.
+
+    It has a layer for each variable scope, and compiles, fits and saves on any backend. A call takes the
+    inputs in the structure that they were named in, as a list, or as a dict by their TF1 names. Under a
+    mixed-precision `dtype_policy`, its products and convolutions run in the lower precision.
+
+    To load one with `keras.saving.load_model`, import `tf1_compat` first.
+    """
 
     def __init__(
         self, blueprint: Blueprint, *, read: Reader = _redraw, name: str | None = None, dtype: Any = None

@@ -63,13 +63,22 @@ def from_function(
     """Convert TF1 code: a function that uses `get_variable`, `tf.Variable`, `tf.layers`, slim and the like.
 
     The model has every variable that `fn` makes, with the values that its initializer gives.
+    `load_checkpoint` fills in trained ones.
 
     Args:
         fn: Takes a tensor for each input, and returns a tensor, or a list or dict of them. A parameter
             named `is_training` or `training` gets Keras' training flag as a Python bool, so `fn` runs twice.
-        inputs: A `keras.Input`, or a list or dict of them.
+        inputs: A `keras.Input`, or a list or dict of them. If `fn` needs to know the batch size, give
+            them any `batch_size` over 1. The model takes other sizes where the graph allows it.
         feeds: Values for placeholders that `fn` makes itself, as in `from_session`.
         name: The model's name.
+
+    Returns:
+        A built `ConvertedModel`, whose outputs have the structure that `fn` returns.
+
+    Raises:
+        UnsupportedOpError: The outputs need ops that can't be converted.
+        ValueError: A placeholder has no value, or the graph is over a limit.
     """
     traces = training, inference = live.trace_both(fn, inputs)
     captures = {}
@@ -114,6 +123,14 @@ def from_session(
         feeds: For any other placeholder, its value, or a pair of its values in training and in
             inference: `{"keep_prob:0": (0.5, 1.0)}`.
         name: The model's name.
+
+    Returns:
+        A built `ConvertedModel`, with the regularizers and the updates that belong to its outputs.
+
+    Raises:
+        UnsupportedOpError: The outputs need ops that can't be converted.
+        ValueError: The ends are not plain, a placeholder or a variable has no value, or the graph is
+            over a limit. The message lists the tensors to choose from.
     """
     return convert(capture(live.read_session(session), inputs, outputs, training, feeds), name)
 
@@ -131,8 +148,16 @@ def from_checkpoint(
 ) -> ConvertedModel:
     """Convert a checkpoint and its `.meta` file, without the source code.
 
-    `path` and `moving_averages` are as in `load_checkpoint`. `meta` names a `.meta` file that isn't
-    beside the checkpoint. The rest is as in `from_session`.
+    `inputs`, `outputs`, `training`, `feeds`, `name`, the result and its errors are as in `from_session`.
+
+    Args:
+        path: The checkpoint's prefix, one of its files, or its folder, which means the latest one there.
+        meta: The `.meta` file, if it isn't beside the checkpoint. An inference graph will do.
+        moving_averages: Take the shadows that `tf.train.ExponentialMovingAverage` kept.
+
+    Raises:
+        FileNotFoundError: The checkpoint or its `.meta` file is missing.
+        ValueError: A file is damaged, or the checkpoint lacks a variable of the graph.
     """
     source = files.read_checkpoint(path, meta, moving_averages=moving_averages)
     return convert(capture(source, inputs, outputs, training, feeds), name)
@@ -147,7 +172,17 @@ def from_frozen_graph(
     feeds: Feeds = None,
     name: str | None = None,
 ) -> ConvertedModel:
-    """Convert a `.pb` or `.pbtxt` graph, whose weights become trainable again, as `from_session` does."""
+    """Convert a frozen graph. Its weights become trainable again, except for moving statistics.
+
+    `inputs`, `outputs`, `training`, `feeds`, `name`, the result and its errors are as in `from_session`.
+
+    Args:
+        path: A `GraphDef`, binary (`.pb`) or text (`.pbtxt`).
+
+    Raises:
+        FileNotFoundError: There is no such file.
+        ValueError: It is damaged, is over a limit, or still has variables.
+    """
     return convert(capture(files.read_frozen_graph(path), inputs, outputs, training, feeds), name)
 
 
@@ -163,7 +198,15 @@ def from_saved_model(
 ) -> ConvertedModel:
     """Convert a TF1 SavedModel.
 
-    The inputs and outputs default to those of `signature`, which defaults to the only one, or else to
-    "serving_default". Its keys serve as names. The rest is as in `from_session`.
+    `inputs`, `outputs`, `training`, `feeds`, `name`, the result and its errors are as in `from_session`,
+    except that the ends default to the signature's, whose keys serve as names.
+
+    Args:
+        path: Its folder, its `saved_model.pb`, or a folder of numbered versions, which means the highest.
+        signature: By default the only one, or else "serving_default".
+
+    Raises:
+        FileNotFoundError: It or its variables are missing.
+        ValueError: It is damaged, is from TensorFlow 2, or has no such signature.
     """
     return convert(capture(files.read_saved_model(path, signature), inputs, outputs, training, feeds), name)

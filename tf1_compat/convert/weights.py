@@ -40,6 +40,12 @@ def variables(model: Any) -> dict[str, Any]:
 
     A name that two converted models share is prefixed with the second one's name. For a model with
     no converted part, the names are the paths that `load_checkpoint` knows its weights by.
+
+    Args:
+        model: A built Keras model or layer.
+
+    Returns:
+        A new dict of the model's own `keras.Variable`s, such as `{"conv1/weights": ...}`.
     """
     _check_model(model)
     found: dict[str, Any] = {}
@@ -53,12 +59,19 @@ def load_checkpoint(
 ) -> None:
     """Fill `model` from a TF1 checkpoint, by name. On any error, no weight changes.
 
+    What else the checkpoint holds, such as optimizer slots, is passed over.
+
     Args:
         model: A converted model, a model that holds some, or a hand-written one.
         path: The checkpoint's prefix, one of its files, or its folder.
         names: From a variable's name in the model to its name in the checkpoint, or to None to leave
             it alone. It is a function, or a dict in which a key that ends in "/" renames a whole scope.
         moving_averages: Load the shadows that `tf.train.ExponentialMovingAverage` kept.
+
+    Raises:
+        FileNotFoundError: There is no checkpoint at `path`.
+        ValueError: It is damaged, or variables are missing from it or have other shapes. One error
+            lists them all.
     """
     _check_model(model)
     checkpoint, parts, own = Checkpoint(path), _converted_parts(model), _hand_written(model)
