@@ -5,12 +5,15 @@ from keras_initkit.gains import gain
 from keras_initkit.initialization.initialize import initialize
 from keras_initkit.moment_map import fixed_point, variance_map
 from keras_initkit.signal.diagnose import diagnose
-from keras_initkit_reports.report import Finding, LayerStats, Report
+from keras_initkit_reports.report import Finding, LayerStats, Report, WeightStats
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Finding",
     "LayerStats",
     "Report",
+    "WeightStats",
     "activations",
     "callbacks",
     "diagnose",
