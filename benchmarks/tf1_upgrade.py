@@ -1,4 +1,4 @@
-"""What running TF1 code through tf1_compat costs: the upgrade, the import, and a training step.
+"""What running TF1 code through tf1_compat costs: the upgrade, the start, the import, and a training step.
 
 Usage: python benchmarks/tf1_upgrade.py [--tree FOLDER] [--copies N] [--repeats N] [--steps N]
 
@@ -53,6 +53,17 @@ def upgrades(tree: Path | None, copies: int) -> None:
     print(f"upgrade, {files} files: {own:.1f} s, tf_upgrade_v2 {peer:.1f} s, {peer / own:.1f} times as fast")
 
 
+def starts(repeats: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "script.py")
+        script.write_text("import tensorflow as tf\ntf.constant(1)\n")
+        commands = [[], ["-m", "initkit_cli.tf1", "run"], ["-m", "initkit_cli.tf1", "upgrade", "--diff"]]
+        runs = [[python(*command, script)[0] for command in commands] for _ in range(repeats)]
+    plain, run, upgrade = map(statistics.median, zip(*runs, strict=True))
+    print(f"a two-line script: run {run:.1f} s, python {plain:.1f} s, ratio {run / plain:.2f}")
+    print(f"upgrade of that script: {upgrade:.2f} s")
+
+
 def imports(repeats: int) -> None:
     runs = [map(float, python("-c", IMPORT)[1].split()) for _ in range(repeats)]
     namespace, layers = map(statistics.median, zip(*runs, strict=True))
@@ -102,9 +113,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tree", type=Path)
     parser.add_argument("--copies", type=int, default=10)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--steps", type=int, default=1000)
     options = parser.parse_args()
     upgrades(options.tree, options.copies)
+    starts(options.repeats)
     imports(options.repeats)
     training_steps(options.steps)

@@ -44,8 +44,16 @@ def shard_info(variable: Any) -> Any:
 class _OutsideGraphs:
     """A setting that is true, except while a TF1 graph is being built."""
 
+    def __init__(self) -> None:
+        from tensorflow.python.framework import ops
+
+        self._ops, self._eager = ops, tf.executing_eagerly
+
     def __bool__(self) -> bool:
-        return tf.compat.v1.executing_eagerly_outside_functions()
+        # Asking alone would create the default graph, after which eager execution can't be turned on.
+        return self._eager() or (
+            self._ops.has_default_graph() and self._ops.executing_eagerly_outside_functions()
+        )
 
 
 def _accepting_whole_floats(init: Callable[[Any, Any], None], outside: _OutsideGraphs) -> Any:

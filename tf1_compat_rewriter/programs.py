@@ -23,7 +23,7 @@ _DEFINITIONS = (ast.ClassDef, *usage.FUNCTIONS)
 _OWN_GRAPH = re.compile(r"\.as_default\(|\bgraph\s*=(?!.*get_default_graph)")
 _CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
 _EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
-_PUT_BACK = re.compile(r"scipy\.misc\b|collections\.(Callable|\w*(Itera|Mapping|Sequence|Set))")
+_PUT_BACK = re.compile(r"scipy\.misc\.|collections\.(Callable|\w*(Itera|Mapping|Sequence|Set))")
 _TESTS = re.compile(r"conftest|test_.*|.*_test")  # A runner imports these, so they are never `__main__`.
 _KERAS = re.compile(r"keras\b(?!\.(datasets|preprocessing|utils)\b)")
 _OURS = re.compile(r"keras_initkit\b|tf1_compat\b(?!\.v1\b)")
@@ -77,7 +77,7 @@ def _uses_tf1(script: Script) -> bool:
 
 
 def _is_of_its_day(script: Script) -> bool:
-    return _uses_tf1(script) or any(map(_PUT_BACK.match, script.imports))
+    return _uses_tf1(script) or "scipy.misc" in script.imports or any(map(_PUT_BACK.match, script.imports))
 
 
 def keeps_eager(project: Project, script: Script) -> bool:

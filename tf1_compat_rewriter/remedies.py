@@ -24,6 +24,9 @@ _REMEDIES = {
     r"No module named 'keras\.|from 'keras[.']|module 'keras[.']": (
         "`keras` is now Keras 3. For TF1's Keras, import from `tensorflow.keras`."
     ),
+    r"only supports Python-style iteration in eager mode": (
+        "Graph mode is on. Keras 3 can't train in it, so use `tensorflow.keras`, or a tf.Graph of your own."
+    ),
     r"module 'tensorflow' has no attribute|No module named 'tensorflow\.(contrib|examples)": (
         "This module got TensorFlow 2. If it is installed, name it: `tf1-compat run --package NAME`. "
         "Otherwise, upgrade it too."

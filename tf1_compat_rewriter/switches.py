@@ -16,9 +16,9 @@ def graph_mode_edits(project: Project, script: Script) -> list[Edit]:
     if (position := programs.switch_position(project, script)) is not None:
         return [_switch(script.code, position)]
     own = programs.own_switches(script)
-    return (
-        [_guard(script.code, node) for node in own] if own and programs.is_importable(project, script) else []
-    )
+    if own and programs.is_importable(project, script):
+        return [_guard(script.code, node) for node in own]
+    return []
 
 
 def guard_in_line(code: Code, statement: ast.stmt) -> Edit:

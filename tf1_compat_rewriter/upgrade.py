@@ -100,9 +100,8 @@ def _files(root: Path, unreadable: list[str]) -> Iterator[Path]:
         environment = _ENVIRONMENT_MARKS & {*folders, *names} and Path(folder) != root
         folders[:] = [] if environment else sorted(filter(_is_the_projects, folders))
         for name in [] if environment else sorted(filter(_is_the_projects, names)):
-            if (path := Path(folder, name)).suffix.lower() in documents.MAX_BYTES and not os.path.islink(
-                path
-            ):
+            path = Path(folder, name)
+            if path.suffix.lower() in documents.MAX_BYTES and not os.path.islink(path):
                 yield path
 
 

@@ -102,6 +102,14 @@ def test_run_leaves_a_keras_3_program_eager_and_passes_its_exit_status_on(tmp_pa
     assert result.returncode == 7, result.stderr
 
 
+def test_a_program_may_turn_on_eager_execution(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "import tensorflow as tf\nfrom tensorflow.contrib import rnn, slim\nrnn.LSTMCell, slim.conv2d\n"
+        "tf.enable_eager_execution(tf.ConfigProto())\nprint(tf.ones([2]).shape[0].value, tf.ones(2).numpy())"
+    )
+    assert tf1_compat("run", "a.py", cwd=tmp_path).stdout == "2 [1. 1.]\n"
+
+
 def test_run_takes_a_module(tmp_path):
     (tmp_path / "nets").mkdir()
     (tmp_path / "nets/model.py").write_text(MODEL)
