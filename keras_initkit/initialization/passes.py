@@ -27,7 +27,7 @@ class Pass:
 
     def run(self, x: Any, handle: Handler = lambda part, x, run: run(), *, training: bool) -> Any:
         backend = backends.load()
-        with backend.eagerly(), batches.untraced(self.model), contextlib.ExitStack() as stack:
+        with backend.eagerly(), backend.untraced(), contextlib.ExitStack() as stack:
             for layer in self._layers:
                 self._simplify(layer, stack)
             for part in self._parts:

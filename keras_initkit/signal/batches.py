@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from keras_initkit import _keras_private
-from keras_initkit._patching import replaced
+from keras_initkit.signal import backends
 
 _MOST_VALUES = 1 << 30
 
@@ -93,18 +93,8 @@ def build_for(model: Any, x: Any) -> None:
         return None if tensor is None else keras.KerasTensor(tensor.shape, tensor.dtype)
 
     if not all(layer.built for layer in _keras_private.all_layers(model)):
-        with blaming("x", x), untraced(model):
+        with blaming("x", x), backends.load().untraced():
             _keras_private.compute_output_spec(model, keras.tree.map_structure(symbolic, x))
-
-
-@contextlib.contextmanager
-def untraced(model: Any) -> Iterator[None]:
-    """Unwrap each `call` that is a `tf.function`, whose trace would keep our stand-in weights for good."""
-    with contextlib.ExitStack() as stack:
-        for layer in _keras_private.all_layers(model):
-            if function := getattr(layer.call, "python_function", None):
-                stack.enter_context(replaced(layer, "call", function))
-        yield
 
 
 @contextlib.contextmanager

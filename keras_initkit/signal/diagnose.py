@@ -79,7 +79,7 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
             raise recorder.error
         return vector
 
-    with batches.untraced(model):
+    with backends.load().untraced():
         vector = backends.load().differentiate(run, variables, data)
     return unpack(ops.convert_to_numpy(vector)[None], layouts, step=None)
 

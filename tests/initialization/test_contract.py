@@ -1,5 +1,6 @@
 """What `initialize` promises: seeds, frozen layers, errors that lose nothing, and the report."""
 
+import functools
 import pickle
 
 import keras
@@ -172,8 +173,14 @@ def test_a_rematerialized_model():
 
 
 @pytest.mark.backends("tensorflow")
-def test_a_call_under_tf_function_keeps_no_stale_weights():
+@pytest.mark.parametrize("way", ["call", "method", "function", "partial"])
+def test_a_tf_function_keeps_no_stale_weights(way):
     import tensorflow as tf
+
+    def apply(dense, x):
+        return dense(x) if tf.size(x) > 0 else tf.zeros_like(dense(x))
+
+    helper = tf.function(functools.partial(apply) if way == "partial" else apply)
 
     class Compiled(keras.Model):
         def build(self, shape):
@@ -181,9 +188,14 @@ def test_a_call_under_tf_function_keeps_no_stale_weights():
             self.dense.build(shape)
 
         @tf.function
-        def call(self, x):
+        def method(self, x):
             return self.dense(x)
 
+        def call(self, x):
+            return self.method(x) if way == "method" else helper(self.dense, x)
+
+    if way == "call":
+        Compiled.call = Compiled.method
     model = Compiled()
     initkit.diagnose(model, 30 * X)
     initkit.initialize(model, 30 * X)

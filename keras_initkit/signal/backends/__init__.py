@@ -22,6 +22,9 @@ class Backend(Protocol):
     def eagerly(self) -> AbstractContextManager[object]:
         """Run a model with no autodiff, and the same dropout each time."""
 
+    def untraced(self) -> AbstractContextManager[object]:
+        """Keep a user's compiled functions from caching a trace, which would hold stand-in weights."""
+
     def detach(self, x: Any, trace: object) -> Tensor | None:
         """The dense value of `x`, cut from autodiff, or None if it can't be carried out to `trace`."""
 

@@ -26,7 +26,7 @@ def trace() -> object:
 
 
 resume = jax.extend.core.set_current_trace
-eagerly = contextlib.nullcontext
+eagerly = untraced = contextlib.nullcontext
 
 
 def detach(x: Any, trace: object) -> Tensor | None:

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -18,8 +19,29 @@ def trace() -> object:
 _current_trace = trace
 
 
-resume = contextlib.nullcontext
-eagerly = contextlib.nullcontext
+resume = eagerly = contextlib.nullcontext
+_untracing = threading.RLock()
+
+
+@contextlib.contextmanager
+def untraced() -> Iterator[None]:
+    """`tf.config.run_functions_eagerly` would also reach those of Keras, which need their XLA."""
+    kind, thread = type(tf.function(trace)), threading.get_ident()
+
+    def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        inner = function.python_function
+        if threading.get_ident() != thread or inner.__module__.startswith(("keras.", "tensorflow.")):
+            return traced(function, *args, **kwargs)
+        return (
+            inner(*args, **kwargs) if tf.executing_eagerly() else traced(tf.function(inner), *args, **kwargs)
+        )
+
+    with _untracing:
+        traced, kind.__call__ = kind.__call__, call
+        try:
+            yield
+        finally:
+            kind.__call__ = traced
 
 
 def detach(x: Any, trace: object) -> Tensor | None:

@@ -14,7 +14,7 @@ def trace() -> object:
     return None
 
 
-resume = contextlib.nullcontext
+resume = untraced = contextlib.nullcontext
 
 
 @contextlib.contextmanager
