@@ -107,15 +107,21 @@ class _Scored(MemoryAttention):
 
     _scope: str
 
-    def _set_up(
-        self, num_units: int, probability_fn: Any, dtype: Any, *, additive: bool, **options: Any
-    ) -> None:
-        dense = functools.partial(v1.layers.Dense, num_units, use_bias=False, dtype=dtype or tf.float32)
-        self._num_units = num_units
-        query_layer = dense(name="query_layer") if additive else None
+    def _set_up(self, arguments: dict[str, Any], *, additive: bool) -> None:
+        """`arguments` are those of the subclass' constructor."""
+        self._num_units, dtype = arguments["num_units"], arguments["dtype"] or tf.float32
+        dense = functools.partial(v1.layers.Dense, self._num_units, use_bias=False, dtype=dtype)
+        shared = ("memory", "memory_sequence_length", "score_mask_value", "custom_key_value_fn", "name")
         super().__init__(
-            query_layer, probability_fn=probability_fn, memory_layer=dense(name="memory_layer"), **options
+            dense(name="query_layer") if additive else None,
+            probability_fn=self._probabilities(arguments),
+            memory_layer=dense(name="memory_layer"),
+            **{name: arguments.get(name) for name in shared},
         )
+
+    def _probabilities(self, arguments: dict[str, Any]) -> Callable[[Any, Any], Any]:
+        normalize = arguments["probability_fn"] or tf.nn.softmax
+        return lambda score, _: normalize(score)
 
     def _multiplicative(self, query: Any, scale: bool) -> Any:
         gain = tf.get_variable("attention_g", (), query.dtype, v1.ones_initializer()) if scale else None
@@ -159,13 +165,7 @@ class LuongAttention(_Scored):
         name: str = "LuongAttention",
     ) -> None:
         self._scale = scale
-        self._set_up(
-            num_units,
-            lambda score, _: (probability_fn or tf.nn.softmax)(score),
-            dtype,
-            additive=False,
-            **_memory_options(locals()),
-        )
+        self._set_up(locals(), additive=False)
 
     def _score(self, query: Any) -> Any:
         return self._multiplicative(query, self._scale)
@@ -189,21 +189,10 @@ class BahdanauAttention(_Scored):
         name: str = "BahdanauAttention",
     ) -> None:
         self._normalize = normalize
-        self._set_up(
-            num_units,
-            lambda score, _: (probability_fn or tf.nn.softmax)(score),
-            dtype,
-            additive=True,
-            **_memory_options(locals()),
-        )
+        self._set_up(locals(), additive=True)
 
     def _score(self, query: Any) -> Any:
         return self._additive(query, self._normalize)
-
-
-def _memory_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    shared = ("memory", "memory_sequence_length", "score_mask_value", "custom_key_value_fn", "name")
-    return {name: arguments[name] for name in shared if name in arguments}
 
 
 def hardmax(logits: Any, name: str | None = None) -> Any:
@@ -240,20 +229,18 @@ def monotonic_attention(p_choose_i: Any, previous_attention: Any, mode: str) -> 
 class _Monotonic(_Scored):
     """Attention that only moves forward (Raffel et al. 2017)."""
 
-    def _set_up_scan(self, arguments: dict[str, Any], *, additive: bool) -> None:
-        noise, mode = arguments["sigmoid_noise"], arguments["mode"]
+    _score_bias_init: float
+
+    def _probabilities(self, arguments: dict[str, Any]) -> Callable[[Any, Any], Any]:
+        noise, seed, mode = (arguments[name] for name in ("sigmoid_noise", "sigmoid_noise_seed", "mode"))
 
         def probabilities(score: Any, previous: Any) -> Any:
             if noise > 0:
-                score += noise * tf.random_normal(
-                    tf.shape(score), dtype=score.dtype, seed=arguments["sigmoid_noise_seed"]
-                )
+                score += noise * tf.random_normal(tf.shape(score), dtype=score.dtype, seed=seed)
             chosen = tf.cast(score > 0, score.dtype) if mode == "hard" else tf.sigmoid(score)
             return monotonic_attention(chosen, previous, mode)
 
-        self._score_bias_init = arguments["score_bias_init"]
-        options = _memory_options(arguments)
-        self._set_up(arguments["num_units"], probabilities, arguments["dtype"], additive=additive, **options)
+        return probabilities
 
     def _biased(self, score: Any) -> Any:
         return score + tf.get_variable(
@@ -281,8 +268,8 @@ class BahdanauMonotonicAttention(_Monotonic):
         dtype: Any = None,
         name: str = "BahdanauMonotonicAttention",
     ) -> None:
-        self._normalize = normalize
-        self._set_up_scan(locals(), additive=True)
+        self._normalize, self._score_bias_init = normalize, score_bias_init
+        self._set_up(locals(), additive=True)
 
     def _score(self, query: Any) -> Any:
         return self._biased(self._additive(query, self._normalize))
@@ -305,8 +292,8 @@ class LuongMonotonicAttention(_Monotonic):
         dtype: Any = None,
         name: str = "LuongMonotonicAttention",
     ) -> None:
-        self._scale = scale
-        self._set_up_scan(locals(), additive=False)
+        self._scale, self._score_bias_init = scale, score_bias_init
+        self._set_up(locals(), additive=False)
 
     def _score(self, query: Any) -> Any:
         return self._biased(self._multiplicative(query, self._scale))

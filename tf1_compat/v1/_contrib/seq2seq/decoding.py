@@ -5,17 +5,12 @@ from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from tf1_compat import v1
+
 __all__ = ["BasicDecoder", "BasicDecoderOutput", "Decoder", "dynamic_decode"]
 
 map_structure = tf.nest.map_structure
-
-
-def swap_batch_and_time(tensor: Any) -> Any:
-    tensor = tf.convert_to_tensor(tensor)
-    rank = tensor.shape.ndims
-    return tf.transpose(
-        tensor, [1, 0, *range(2, rank)] if rank else tf.concat([[1, 0], tf.range(2, tf.rank(tensor))], 0)
-    )
+swap_batch_and_time = v1.contrib.rnn.transpose_batch_time
 
 
 class Decoder(abc.ABC):

@@ -106,7 +106,8 @@ class TrainingHelper(Helper):
 
     def _reader(self, inputs: Any) -> Callable[[Any, Any], Any]:
         """A function of the time and of `finished`. Once all have finished, it gives zeros."""
-        steps = tf.convert_to_tensor(inputs) if self._time_major else swap_batch_and_time(inputs)
+        inputs = tf.convert_to_tensor(inputs)
+        steps = inputs if self._time_major else swap_batch_and_time(inputs)
         array = tf.TensorArray(steps.dtype, tf.shape(steps)[0], element_shape=steps.shape[1:]).unstack(steps)
         zeros = tf.zeros_like(steps[0])
         return lambda time, finished: tf.cond(
