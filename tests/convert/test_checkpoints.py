@@ -4,6 +4,7 @@ import shutil
 import keras
 import numpy as np
 import pytest
+from convert.graphs import normal
 from helpers import to_numpy
 
 import tf1_compat
@@ -108,6 +109,18 @@ def test_a_missing_shard_changes_nothing(tmp_path):
     with pytest.raises(ValueError, match=r"missing or truncated.*m\.data-00001-of-00002"):
         tf1_compat.load_checkpoint(model, tmp_path)
     np.testing.assert_equal(model.get_weights(), before)
+
+
+@pytest.mark.backends("tensorflow")
+def test_the_single_file_of_old_releases_loads(tmp_path):
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.Variable(kernel := normal(144, 2), name="a/kernel")
+        tf.Variable(bias := normal(2), name="a/bias")
+        session.run(tf.global_variables_initializer())
+        tf.train.Saver(write_version=1).save(session, str(tmp_path / "m.ckpt"))
+    for path in (tmp_path, tmp_path / "m.ckpt"):
+        tf1_compat.load_checkpoint(model := dense(("a", 2)), path)
+        assert_holds(model, {"a/kernel": kernel, "a/bias": bias})
 
 
 def test_a_missing_checkpoint_names_those_beside_it(folder):

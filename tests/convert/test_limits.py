@@ -11,6 +11,8 @@ from helpers import ROOT, to_numpy
 import tf1_compat
 import tf1_compat.v1 as tf
 from tf1_compat.convert import limits
+from tf1_compat.convert.capture.files import read_frozen_graph
+from tf1_compat.convert.capture.live import session_of
 
 pytestmark = pytest.mark.needs_tensorflow
 on_tensorflow = pytest.mark.backends("tensorflow")
@@ -69,6 +71,18 @@ def test_deeper_conditions_are_refused():
 def test_calls_nest_up_to_the_limit(tmp_path):
     model = tf1_compat.from_frozen_graph(frozen(tmp_path, tf.negative, with_calls(limits.CALL_DEPTH, 1)))
     np.testing.assert_array_equal(model(X), X)
+
+
+@on_tensorflow
+def test_the_check_s_session_survives_a_long_run_of_calls(tmp_path):
+    with session_of(read_frozen_graph(frozen(tmp_path, tf.negative, with_calls(15, 2))).graph) as session:
+        np.testing.assert_array_equal(session.run("y:0", {"x:0": X}), X)
+
+
+@on_tensorflow
+def test_a_graph_with_conditions_has_a_plain_output(tmp_path):
+    path = frozen(tmp_path, lambda x: tf.cond(x[0, 0] < 99, lambda: -x, lambda: x))
+    np.testing.assert_array_equal(tf1_compat.from_frozen_graph(path)(X), -X)
 
 
 @on_tensorflow

@@ -11,7 +11,7 @@ from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Ref, producer, ref
 
 _PIPELINE = re.compile("Dequeue|GetNext")
-_BOOKKEEPING = re.compile(r"(^|/)(gradients|save)(_\d+)?/")
+_BOOKKEEPING = re.compile(r"(^|/)(gradients|save)(_\d+)?/|/switch_[tf]$")
 _NO_VALUE = re.compile(r"^(Shape|ShapeN|Size|Rank|Assert|NoOp)$|Summary|Apply")
 _NO_OUTPUT = re.compile("Assign|Scatter(Add|Sub|Update)|Switch|NextIteration|TensorArray(Write|Scatter)")
 _LISTED = 12

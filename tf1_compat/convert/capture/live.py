@@ -22,7 +22,9 @@ from tf1_compat.v1._seeds import seed_pair
 def session_of(graph: GraphDef) -> Iterator[Any]:
     """A session that runs a copy of `graph` as it stands, on the CPU."""
     # Ops run on this thread, as memory that another thread took stays with the process when it is freed.
-    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
+    # A long run of function calls would overflow its stack, so those go to the usual pool.
+    threads = 0 if graph.functions else -1
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=threads)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     with tf.Graph().as_default():
