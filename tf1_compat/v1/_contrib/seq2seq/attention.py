@@ -116,7 +116,7 @@ class _Scored(MemoryAttention):
             dense(name="query_layer") if additive else None,
             probability_fn=self._probabilities(arguments),
             memory_layer=dense(name="memory_layer"),
-            **{name: arguments.get(name) for name in shared},
+            **{name: arguments[name] for name in shared if name in arguments},
         )
 
     def _probabilities(self, arguments: dict[str, Any]) -> Callable[[Any, Any], Any]:
