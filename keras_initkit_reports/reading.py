@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-import fsspec
 import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 
-from keras_initkit_reports import records
+from keras_initkit_reports import folders, records
 from keras_initkit_reports.report import Finding, Report, assemble
 
 FORMAT = 1  # of the notes, and of the tags that a report is read back from
@@ -21,13 +20,12 @@ def read_reports(log_dir: str | os.PathLike[str]) -> dict[str, Report]:
 
     The keys are the runs' names in TensorBoard. A run may still be in progress.
     """
-    filesystem, root = fsspec.url_to_fs(os.fspath(log_dir))
+    filesystem, root = folders.resolve(log_dir)
     if not filesystem.isdir(root):
         raise FileNotFoundError(f"{os.fspath(log_dir)!r} is not a folder. Pass the monitor's log_dir.")
-    folders = sorted({p.rpartition("/")[0] for p in filesystem.find(root) if p.endswith(records.SUFFIX)})
     reports = {
         folder.removeprefix(root).lstrip("/") or ".": report
-        for folder in folders
+        for folder in folders.with_events(filesystem, root)
         if (report := _read_run(filesystem, folder))
     }
     if not reports:
@@ -36,7 +34,7 @@ def read_reports(log_dir: str | os.PathLike[str]) -> dict[str, Report]:
 
 
 def events(filesystem: Any, folder: str, longest: float = float("inf")) -> Iterator[Any]:
-    for path in records.event_files(filesystem, folder):
+    for path in folders.event_files(filesystem, folder):
         yield from map(Event.FromString, records.read_records(filesystem, path, longest))
 
 

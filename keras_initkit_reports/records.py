@@ -11,7 +11,8 @@ from typing import Any
 
 import google_crc32c
 
-SUFFIX = ".initkit"
+from keras_initkit_reports.folders import SUFFIX
+
 _HEADER = struct.Struct("<QI")  # the length of the data, and the checksum of that length
 _FOOTER = struct.Struct("<I")  # the checksum of the data
 _REMOTE_FILE_SIZE = 1 << 20
@@ -58,12 +59,6 @@ class RecordFiles:
             self._uploaded += data
             self._filesystem.pipe_file(path, self._uploaded)
         self._path = path if len(self._uploaded) < _REMOTE_FILE_SIZE else None
-
-
-def event_files(filesystem: Any, folder: str) -> list[str]:
-    """The files that `RecordFiles` wrote in `folder`, oldest first."""
-    names = filesystem.ls(folder, detail=False) if filesystem.isdir(folder) else []
-    return sorted(name for name in names if name.endswith(SUFFIX))
 
 
 def read_records(filesystem: Any, path: str, longest: float = float("inf")) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import keras
 
 from keras_initkit import _keras_private
-from keras_initkit_reports import reading, records
+from keras_initkit_reports import folders, reading
 
 _LONGEST_MARK = 400  # bytes, so that a search for marks can skip every sample
 
@@ -84,7 +84,7 @@ def _runs(filesystem: Any, root: str) -> list[str]:
     """The runs in `root`, and last the folder for a new one: `root`, `root/run_2`, `root/run_3` ..."""
     runs = [root]
     for number in itertools.count(2):
-        if not records.event_files(filesystem, runs[-1]):
+        if not folders.event_files(filesystem, runs[-1]):
             break
         runs.append(f"{root}/run_{number}")
     return runs

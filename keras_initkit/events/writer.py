@@ -4,13 +4,12 @@ import dataclasses
 import os
 from typing import Any
 
-import fsspec
-
 from keras_initkit.events import summaries
 from keras_initkit.events.runs import Mark
 from keras_initkit.signal.layout import Layout
 from keras_initkit.signal.readings import layer_types, readings_of, report_of
 from keras_initkit.signal.sample import Sample
+from keras_initkit_reports import folders
 from keras_initkit_reports.records import RecordFiles
 from keras_initkit_reports.report import Finding
 
@@ -20,7 +19,7 @@ _SECOND_PICTURE = 1000  # the step before which the overview is not drawn again 
 def open_log_dir(log_dir: str | os.PathLike[str], *, check: bool) -> tuple[Any, str]:
     """The file system of `log_dir` and its path there. With `check`, prove that it can be written."""
     try:
-        filesystem, root = fsspec.url_to_fs(os.fspath(log_dir))
+        filesystem, root = folders.resolve(log_dir)
         if check:
             filesystem.makedirs(root, exist_ok=True)
             filesystem.pipe_file(probe := f"{root}/.probe-{os.getpid()}", b"?")

@@ -101,6 +101,15 @@ def test_report_reads_every_run_even_while_one_is_being_written(run):
     assert sorted(path.name for path in Path().glob("*.png")) == ["depth-bad.png", "depth-good.png"]
 
 
+def test_report_follows_links_to_a_run_of_any_name(run):
+    fit(mlp(), "lr::1e-3 [é]", X, Y)
+    Path("chosen").mkdir()
+    Path("chosen/best").symlink_to("../lr::1e-3 [é]")
+    Path("chosen/best/up").symlink_to("../chosen")
+    status, out, _ = run("report", "chosen")
+    assert (status, out.count("Run "), out.startswith("Run 'best', step 0")) == (0, 1, True)
+
+
 class Payload:
     def __reduce__(self):
         return Path("ran").touch, ()
