@@ -2,14 +2,14 @@
 
 import argparse
 import gc
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from initkit_cli.console import FAILED, discard, fail, say
 from initkit_cli.convert import add_command
 
-DONE, WOULD_CHANGE, FAILED = 0, 1, 2
+DONE, WOULD_CHANGE = 0, 1
 INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports those signals
 
 
@@ -49,8 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
         return arguments.run(arguments)
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:
+        discard(sys.stdout)
         return CLOSED_PIPE
     except KeyboardInterrupt:
         if arguments.run is _run:  # The program's own traceback shows where it was.
@@ -58,8 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("tf1-compat: interrupted. No file is half written.", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
-        print(f"tf1-compat: error: {' '.join(str(error).split()) or repr(error)}", file=sys.stderr)
-        return FAILED
+        return fail("tf1-compat", error)
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -94,9 +93,7 @@ def _upgrade(arguments: argparse.Namespace) -> int:
     )
     for message in failures:
         print(f"{message}. It is left as it was.", file=sys.stderr)
-    stream = sys.stderr if arguments.diff else sys.stdout
-    text = "\n".join([*report, *found.unsupported, summary])
-    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    say("\n".join([*report, *found.unsupported, summary]), sys.stderr if arguments.diff else sys.stdout)
     sys.stdout.flush()
     return FAILED if failures else WOULD_CHANGE if arguments.check and found.changes else DONE
 

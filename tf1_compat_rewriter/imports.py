@@ -146,10 +146,6 @@ def statements(tree: ast.AST, skip: Callable[[ast.AST], bool] | None = None) -> 
             pending.extend(getattr(node, block, ()))
 
 
-def rewrite(text: str, filename: str = "<unknown>") -> str:
-    return apply(text, Code(text, filename).import_edits())
-
-
 @functools.cache  # A project repeats the same few imports.
 def _rewrite(source: str) -> str:
     module = cst.parse_module(source)

@@ -16,7 +16,7 @@ from tf1_compat_rewriter.project import INSTALL_FOLDERS, Script
 from tf1_compat_rewriter.switches import guard_in_line
 
 # These are written for today's TensorFlow, wherever they are installed.
-_OURS = {"initkit_cli", "keras_initkit", "tf1_compat", "tf1_compat_rewriter"}
+_OURS = {"initkit_cli", "keras_initkit", "keras_initkit_reports", "tf1_compat", "tf1_compat_rewriter"}
 _MODERN = {*_OURS, "keras", "libcst", "tensorboard", "tensorflow", "tf_keras"}
 
 

@@ -4,10 +4,10 @@ import keras
 import numpy as np
 import pytest
 from helpers import BACKEND, ROOT, to_numpy
+from rewriting import rewrite
 
 import tf1_compat
 import tf1_compat.v1 as tf
-from tf1_compat_rewriter.imports import rewrite
 
 pytestmark = pytest.mark.needs_tensorflow
 

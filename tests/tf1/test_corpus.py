@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from helpers import ROOT
+from rewriting import rewrite
 
 import tf1_compat.v1 as tf
-from tf1_compat_rewriter.imports import rewrite
 
 pytestmark = [pytest.mark.needs_tensorflow, pytest.mark.backends("tensorflow")]
 

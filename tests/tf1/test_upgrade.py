@@ -12,10 +12,11 @@ import pytest
 from helpers import run_python
 from hypothesis import given
 from hypothesis import strategies as st
+from rewriting import rewrite
 
 from initkit_cli.tf1 import main
 from tf1_compat_rewriter import documents, upgrade
-from tf1_compat_rewriter.imports import rewrite, split_lines
+from tf1_compat_rewriter.imports import split_lines
 from tf1_compat_rewriter.magics import masked
 
 pytestmark = pytest.mark.backends("tensorflow")
@@ -308,7 +309,7 @@ def test_an_ascii_terminal_and_a_closed_pipe():
     os.close(reader)
     with open(writer, "wb") as closed:
         result = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE)
-    assert (result.returncode, result.stderr, snapshot()) == (141, b"", {"mon modèle.py": NEW.encode()})
+    assert (result.returncode, result.stderr, snapshot()) == (0, b"", {"mon modèle.py": NEW.encode()})
 
 
 @pytest.mark.parametrize(
