@@ -10,6 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from initkit_cli.startup import importing
+
 WRITTEN, DISAGREED = 0, 1
 
 
@@ -83,7 +85,8 @@ def _convert(arguments: argparse.Namespace) -> int:
         )
     if arguments.data and not arguments.data.is_file():
         raise FileNotFoundError(f"{os.fspath(arguments.data)!r} is not a file.")
-    from tf1_compat.convert import sources, verification
+    with importing():
+        from tf1_compat.convert import sources, verification
 
     captured = sources.capture(
         _read(arguments), arguments.inputs, arguments.outputs, arguments.training, dict(arguments.feed)

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from initkit_cli.startup import importing
+
 _LARGEST_CONFIG = 64 << 20  # bytes, which is some 50,000 layers
 _DEEPEST_CONFIG = 200  # levels of JSON, of which a model within a model takes three
 _UNTRAINED = {"optimizer": "sgd", "metrics": None, "weighted_metrics": None}
@@ -51,11 +53,12 @@ def load_model(path: Path, modules: Sequence[str]) -> Any:
         )
     compiled = _compile_config(path)
 
-    import keras
+    with importing():
+        import keras
 
-    import tf1_compat  # noqa: F401  registers its classes, and those of keras_initkit
-    from keras_initkit._keras_private import SafeModeScope
-    from keras_initkit.signal.batches import first_line
+        import tf1_compat  # noqa: F401  registers its classes, and those of keras_initkit
+        from keras_initkit._keras_private import SafeModeScope
+        from keras_initkit.signal.batches import first_line
 
     own = {name: value for module in modules for name, value in _objects_in(module).items()}
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))  # Keras takes a frame for each layer.

@@ -2,13 +2,13 @@
 
 import ast
 import builtins
-import gc
 import runpy
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType, TracebackType
 
+from initkit_cli.startup import importing
 from tf1_compat_rewriter import loading, remedies
 from tf1_compat_rewriter.programs import keeps_eager, settings_end
 from tf1_compat_rewriter.project import Project, Script
@@ -76,15 +76,10 @@ def _run(execute: Callable[[], None], folder: Path, argv: list[str], packages: I
 
 
 def _start_graph_mode() -> None:
-    # The import makes many objects that stay, and the collector would go over them again and again.
-    gc.disable()
-    try:
+    with importing():
         import tf1_compat.v1
 
         tf1_compat.v1.disable_v2_behavior()
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _own_frames(frames: TracebackType | None) -> TracebackType | None:

@@ -108,21 +108,12 @@ def scan(
                 on_tensors, _tensors(state), _tensors(sequences), steps, stacked
             )
         else:
-            state, outputs = ops.scan(_lean(on_tensors), _tensors(state), _tensors(sequences) or None, steps)
+            state, outputs = ops.scan(on_tensors, _tensors(state), _tensors(sequences) or None, steps)
     except _ShapeChangeError:
         if not isinstance(steps, int):
             raise
         state, outputs = _unrolled(step, state, sequences, steps)
     return [*state, *outputs]
-
-
-def _lean(step: Step) -> Step:
-    """On JAX, keep only each step's products for the backward pass: the rest costs less to compute again."""
-    if keras.backend.backend() != "jax":
-        return step
-    import jax
-
-    return jax.checkpoint(step, prevent_cse=False, policy=jax.checkpoint_policies.dots_saveable)
 
 
 def _unrolled(step: Step, state: Sequence[Any], sequences: Sequence[Any], steps: int) -> tuple[Any, Any]:

@@ -17,9 +17,8 @@ def _turned(x: Any, turn: bool = True) -> Any:
 @lowers("MatMul")
 def matmul(a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Any:
     a, b = _turned(a, transpose_a), _turned(b, transpose_b)
-    if (
-        keras.backend.backend() == "jax" and a.ndim > b.ndim == 2
-    ):  # Its gradient then needs no transposed copy.
+    # As one matrix, a sequence's gradient needs no transposed copy.
+    if keras.backend.backend() == "jax" and a.ndim > b.ndim == 2:
         return (a.reshape(math.prod(a.shape[:-1]), a.shape[-1]) @ b).reshape(*a.shape[:-1], b.shape[1])
     # ops.matmul makes one large product of a sequence and a kernel, where TensorFlow's operator makes many.
     return a @ b if len(a.shape) == len(b.shape) else ops.matmul(a, b)
