@@ -32,5 +32,5 @@ def test_every_op_has_a_case_and_is_in_the_docs():
     tensorflows = {op for op in LOWERINGS if hasattr(tf.raw_ops, op)} - {"Variable", "While"}
     random = {op for op in LOWERINGS if draws([Node("", op, [])])}  # test_model.py has their distributions.
     assert tensorflows - covered - random == {"Concat"}  # ConcatV2 is lowered through it.
-    listed = set(re.findall(r"\w+", (ROOT / "docs/convert.md").read_text("utf-8").partition("## Ops")[2]))
+    listed = set(re.findall(r"\w+", (ROOT / "docs/convert-ops.md").read_text("utf-8")))
     assert {*tensorflows, *SPELLINGS, *ASSIGNMENTS, *COPIES} <= listed

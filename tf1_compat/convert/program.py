@@ -1,4 +1,4 @@
-"""A converted model as plain data, and that data as JSON. docs/convert.md describes the stored form."""
+"""A converted model as plain data, and that data as JSON. docs/converted-model.md has the stored form."""
 
 import base64
 import dataclasses
