@@ -1,13 +1,19 @@
 """TensorFlow, imported on first use, and every private name of it that this package relies on."""
 
 import functools
+import importlib
+import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
+from tf1_compat._callers import called_by_tf1_code
+
 _FLOATS = (float, np.floating)
+_GLOBAL_GRAPH = object()  # stands for the default graph, which may not have been made yet
+_tf1_graphs: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 class _Lazy:
@@ -41,19 +47,72 @@ def shard_info(variable: Any) -> Any:
     return variable._get_save_slice_info()
 
 
+@functools.cache
+def _module(name: str) -> Any:
+    """A private module, for the functions that run each time a shape is indexed."""
+    return importlib.import_module(f"tensorflow.python.{name}")
+
+
+def _outermost_graph() -> Any:
+    """The graph being built, around any function being traced. None under eager execution."""
+    ops = _module("framework.ops")
+    if ops.context.executing_eagerly():
+        return None
+    # Asking more would create the default graph, after which eager execution can't be turned on.
+    if ops.has_default_graph() and ops.executing_eagerly_outside_functions():
+        return None
+    entered = (graph for graph in reversed(ops._default_graph_stack.stack) if not graph.building_function)
+    graph = next(entered, _GLOBAL_GRAPH)
+    return _GLOBAL_GRAPH if graph is ops._default_graph_stack._global_default_graph else graph
+
+
+def in_tf1_graph() -> bool:
+    """Whether a TF1 graph is being built: the global one, or one that TF1 code has made or added to."""
+    graph = _outermost_graph()
+    if graph is None:
+        return False
+    if graph is _GLOBAL_GRAPH or graph in _tf1_graphs or not _module("tf2").enabled():
+        return True
+    if called_by_tf1_code():
+        _tf1_graphs.add(graph)
+    return graph in _tf1_graphs
+
+
+def enter_tf1() -> None:
+    """TF1 code is running, so the graph being built, if there is one, follows TF1's rules from here on."""
+    _follow_tf1_in_its_graphs()
+    graph = _outermost_graph()
+    if graph is not None and graph is not _GLOBAL_GRAPH:
+        _tf1_graphs.add(graph)
+
+
+@functools.cache
+def tf1_graph_class() -> Any:
+    """The `Graph` of `tf1_compat.v1`, which follows TF1's rules from the start."""
+    plain = tf.Graph
+
+    class AnyGraph(type(plain)):  # type: ignore[misc]
+        """TensorFlow makes graphs too, and `isinstance(graph, tf.Graph)` must hold for those."""
+
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, plain) if cls is Graph else super().__instancecheck__(instance)
+
+    class Graph(plain, metaclass=AnyGraph):  # type: ignore[misc, valid-type]
+        __doc__ = plain.__doc__
+
+        def __init__(self) -> None:
+            _follow_tf1_in_its_graphs()
+            super().__init__()
+            _tf1_graphs.add(self)
+
+    return Graph
+
+
 class _OutsideGraphs:
     """A setting that is true, except while a TF1 graph is being built."""
 
-    def __init__(self) -> None:
-        from tensorflow.python.framework import ops
-
-        self._ops, self._eager = ops, tf.executing_eagerly
-
     def __bool__(self) -> bool:
-        # Asking alone would create the default graph, after which eager execution can't be turned on.
-        return self._eager() or (
-            self._ops.has_default_graph() and self._ops.executing_eagerly_outside_functions()
-        )
+        return not in_tf1_graph()
 
 
 def _accepting_whole_floats(init: Callable[[Any, Any], None], outside: _OutsideGraphs) -> Any:
@@ -67,8 +126,8 @@ def _accepting_whole_floats(init: Callable[[Any, Any], None], outside: _OutsideG
 
 
 @functools.cache
-def follow_tf1_in_graphs() -> None:
-    """Give a `tf.Graph` TF1's shapes, variables, control flow and Keras defaults.
+def _follow_tf1_in_its_graphs() -> None:
+    """Give TF1's graphs their shapes, variables, control flow and Keras defaults.
 
     TensorFlow's own switches for these are global, and would reach Keras 3. Setting one still overrides this.
     """

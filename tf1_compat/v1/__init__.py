@@ -1,7 +1,8 @@
 """TensorFlow 1.15's namespace: `import tf1_compat.v1 as tf`.
 
 It passes on what `tensorflow.compat.v1` still has, and fills the holes. Importing it switches nothing
-off: eager execution, which Keras 3 needs, stays on, and TF1's rules hold only inside a `tf.Graph`.
+off: eager execution, which Keras 3 needs, stays on, and TF1's rules hold only inside the graphs that
+its names make or add to.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,6 @@
-"""The modules of `tf1_compat.v1`. They have no files, and look each name up on first use."""
+"""The modules of `tf1_compat.v1`. They have no files, and note each use of a name."""
 
+import functools
 import importlib
 import importlib.util
 import sys
@@ -8,9 +9,11 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tf1_compat._tensorflow import follow_tf1_in_graphs
+from tf1_compat._tensorflow import enter_tf1, tf1_graph_class
 from tf1_compat_rewriter.advice import explain
 from tf1_compat_rewriter.resolver import MISSING, PACKAGE, Module, Resolver, join
+
+_INITIALIZERS = (f"{PACKAGE}._init_ops", f"{PACKAGE}._contrib.initializers")
 
 
 def _member(module_name: str, name: str) -> object:
@@ -37,9 +40,23 @@ def _is_ours(name: str) -> bool:
     return name.rpartition(".")[2].startswith("__") if "." in name else name.startswith("_")
 
 
-def _adapt_tensorflow() -> None:
-    if "tensorflow" in sys.modules:  # On JAX or torch, it may never be needed.
-        follow_tf1_in_graphs()
+def _find(path: str, name: str) -> Any:
+    value = _resolver.find(path, name)
+    if value is MISSING:
+        raise AttributeError(explain(join(path, name)))
+    if isinstance(value, Module):
+        return importlib.import_module(join(PACKAGE, value.name))
+    return tf1_graph_class() if name == "Graph" and not path else value
+
+
+_find_once = functools.cache(_find)
+
+
+def _is_tf1_code(value: object) -> bool:
+    """Whether to use `value` is to run TF1 code. Keras 3 models use the initializers too, on any backend."""
+    if isinstance(value, ModuleType) or "tensorflow" not in sys.modules:
+        return False
+    return getattr(value, "__module__", None) not in _INITIALIZERS
 
 
 class Namespace(ModuleType):
@@ -51,14 +68,10 @@ class Namespace(ModuleType):
         path = _path(self.__name__)
         if _is_ours(join(path, name)) and name != "__version__":
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        value = _resolver.find(path, name)
-        _adapt_tensorflow()
-        if value is MISSING:
-            raise AttributeError(explain(join(path, name)))
-        if isinstance(value, Module):
-            value = importlib.import_module(join(PACKAGE, value.name))
-        if not path.startswith("python."):  # Only there do modules hold state.
-            vars(self)[name] = value
+        holds_state = path.startswith("python.")
+        value = _find(path, name) if holds_state else _find_once(path, name)
+        if _is_tf1_code(value):
+            enter_tf1()
         return value
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -105,4 +118,3 @@ class _Importer:
 def install() -> None:
     sys.meta_path.insert(0, _Importer())
     sys.modules[PACKAGE].__class__ = Namespace
-    _adapt_tensorflow()

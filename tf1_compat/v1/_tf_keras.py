@@ -27,6 +27,7 @@ from tf_keras.src.legacy_tf_layers import base, convolutional, core, normalizati
 from tf_keras.src.preprocessing import image
 from tf_keras.src.utils import generic_utils
 
+from tf1_compat._tensorflow import in_tf1_graph
 from tf1_compat.v1._core import MIN_FUSED_EPSILON
 
 __all__ = ["GRUCell", "LSTMStateTuple", "LayerRNNCell", "RNNCell"]
@@ -42,7 +43,7 @@ def _in_graphs(owner: Any, name: str, *exporters: Any) -> Callable[[Function], N
 
         @functools.wraps(original)
         def switch(*args: Any, **kwargs: Any) -> Any:
-            if tf.executing_eagerly_outside_functions():
+            if not in_tf1_graph():
                 return original(*args, **kwargs)
             return replacement(original, *args, **kwargs)
 

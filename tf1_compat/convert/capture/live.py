@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from keras_initkit._arguments import invalid
-from tf1_compat._tensorflow import eager_mode, tf
+from tf1_compat._tensorflow import eager_mode, tf, tf1_graph_class
 from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef
 from tf1_compat.convert.capture.source import Source, from_graph, thawed
 from tf1_compat.convert.program import Reader, Weight
@@ -71,7 +71,7 @@ class Trace:
     def __init__(
         self, fn: Callable[..., Any], specs: Any, options: Callable[[], Mapping[str, Any]] = dict
     ) -> None:
-        with tf.Graph().as_default() as self._graph:  # It keeps any Python initializer alive.
+        with tf1_graph_class()().as_default() as self._graph:  # It keeps any Python initializer alive.
             inputs = keras.tree.map_structure(_placeholder, specs)
             if isinstance(inputs, dict) and inputs.keys() <= inspect.signature(fn).parameters.keys():
                 results = fn(**inputs, **options())
