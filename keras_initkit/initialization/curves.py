@@ -30,6 +30,7 @@ class Curve(NamedTuple):
     offset: float  # f(0)
     plain: Reading  # of f(z)
     mirrored: Reading  # of f(z) - f(-z)
+    rectifies: bool  # whether it is flat below zero
 
     def mean_square(self, variance: float, *, mirrored: bool) -> float:
         ratios = (self.mirrored if mirrored else self.plain).mean_square / _VARIANCES
@@ -58,7 +59,8 @@ def _curve(packed: bytes) -> Curve:
     points, (nodes, _) = grid(len(values)), normal_quadrature()
     offset = float(np.interp(0, points, values))
     outputs = np.interp(np.sqrt(_VARIANCES)[:, None] * nodes, points, values) - offset
-    return Curve(offset, _reading(outputs), _reading((outputs - outputs[:, ::-1]) / math.sqrt(2)))
+    mirrored = (outputs - outputs[:, ::-1]) / math.sqrt(2)
+    return Curve(offset, _reading(outputs), _reading(mirrored), rectifies=not np.ptp(values[points < 0]))
 
 
 def _reading(outputs: Vector) -> Reading:

@@ -1,6 +1,7 @@
 """New values for a model's weights, which it runs on before any of them is assigned."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, MutableSet
 from typing import Any
 
 import keras
@@ -16,6 +17,7 @@ class Draft(keras.StatelessScope):
     def __init__(self, model: Any, seed: int) -> None:
         super().__init__(collect_losses=True)
         self.values: dict[int, tuple[Any, Array]] = {}  # by the variable's id
+        self.kept: MutableSet[int] = set()  # the ids of the weights that `set` passes over
         self.on_read: Callable[[Any], None] = lambda variable: None
         self._seed = seed
         # A weight's place in the model, unlike its name, is the same each time the model is made.
@@ -27,10 +29,18 @@ class Draft(keras.StatelessScope):
     def seed_for(self, variable: Any) -> int:
         return (self._seed << 32) + self._places[id(variable)]
 
+    def is_free(self, variable: Any) -> bool:
+        return variable.trainable and id(variable) not in self.kept
+
     def set(self, variable: Any, values: Array | float) -> None:
-        """A frozen weight stays as it is."""
-        if variable.trainable:
+        """A frozen or kept weight stays as it is."""
+        if self.is_free(variable):
             self.overwrite(variable, values)
+
+    def set_statistic(self, variable: Any, value: float) -> None:
+        """As `set`, for a moving statistic, which is never trainable."""
+        if id(variable) not in self.kept:
+            self.overwrite(variable, value)
 
     def overwrite(self, variable: Any, values: Array | float) -> None:
         values = np.broadcast_to(values, tuple(variable.shape)).astype(variable.dtype, order="C")
@@ -38,7 +48,18 @@ class Draft(keras.StatelessScope):
         self.add_update((variable, sampling.to_tensor(values, variable.dtype)))
 
     def get(self, variable: Any) -> Array:
-        return self.values[id(variable)][1].astype(sampling.working_dtype(variable.dtype), copy=False)
+        """The values that the model reads, on the host."""
+        is_set = id(variable) in self.values
+        values = self.values[id(variable)][1] if is_set else keras.ops.convert_to_numpy(variable)
+        return np.asarray(values, sampling.working_dtype(variable.dtype))
+
+    @contextlib.contextmanager
+    def zeroed(self, variable: Any) -> Iterator[None]:
+        """Have the model read zeros for `variable`, for a while."""
+        before = sampling.to_tensor(self.get(variable), variable.dtype)
+        self.add_update((variable, keras.ops.zeros_like(before)))
+        yield
+        self.add_update((variable, before))
 
     def get_current_value(self, variable: Any) -> Any:
         self.on_read(variable)

@@ -12,10 +12,12 @@ from keras import ops
 from keras_initkit import _arguments, _keras_private, initializers
 from keras_initkit.initialization import examples
 from keras_initkit.initialization.draft import Draft
+from keras_initkit.initialization.kept.keeper import Keeper
 from keras_initkit.initialization.parts import Part, Run, Target, kind_of
 from keras_initkit.initialization.passes import Pass
 from keras_initkit.initialization.plan import plan
 from keras_initkit.initialization.report import DeferredReport
+from keras_initkit.initialization.selection import Selection
 from keras_initkit.initialization.survey import Survey
 from keras_initkit.layers import WeightNormalization
 from keras_initkit.signal import batches, restarts, walk
@@ -31,12 +33,19 @@ _PLAIN = {
 
 
 def initialize(
-    model: Any, x: Any = None, *, seed: int | None = None, scheme: str = "auto", layers: Any = None
+    model: Any,
+    x: Any = None,
+    *,
+    seed: int | None = None,
+    scheme: str = "auto",
+    layers: Any = None,
+    exclude: Any = None,
 ) -> Report:
-    """Set the trainable weights of `model`, so that activations and gradients keep their scale.
+    """Replace the random weights of `model`, so that activations and gradients keep their scale.
 
-    On any error the weights stay as they were. The report is that of `diagnose` on the new weights,
-    and its `left_alone` says which weights were not set, and why.
+    What someone chose stays: constants such as a zero kernel or a bias prior, unless they keep the model
+    from training, and weights that were loaded or assigned. A model that was fitted in this process
+    starts afresh. On any error the weights stay as they were.
 
     >>> model = keras.Sequential([keras.layers.Dense(32, "gelu") for _ in range(30)])
     >>> report = initialize(model, np.random.default_rng(0).normal(size=(128, 32)), seed=0)
@@ -49,12 +58,20 @@ def initialize(
             Without it, inputs are taken to be standardized, and scales come from theory.
         seed: An integer, or None for fresh weights. Each weight gets a stream of its own.
         scheme: `"auto"`, or plain `"glorot"`, `"he"`, `"lecun"`, `"orthogonal"` or `"lsuv"`.
-        layers: Which layers to set, with all that they hold: as in `VarianceMonitor`.
+        layers: Which layers to set, with all that they hold: as in `VarianceMonitor`. They are set
+            even if their weights were loaded.
+        exclude: Which layers to leave alone, picked in the same way. It overrules `layers`.
+
+    Returns:
+        The report of `diagnose` on the new weights. Its `left_alone` says which were not set, and why.
+
+    Raises:
+        ValueError: If `x` doesn't fit the model, or if every kernel was loaded or chosen.
     """
     if not isinstance(model, keras.layers.Layer):
         raise _arguments.invalid("model", model, "Pass a Keras 3 model.")
     _arguments.one_of("scheme", scheme, ["auto", "lsuv", *_PLAIN])
-    seed, select, has_data = _arguments.seed(seed), walk.selector(layers), x is not None
+    seed, has_data = _arguments.seed(seed), x is not None
     if has_data:
         x = examples.checked_batch(x)
         batches.build_for(model, x)
@@ -62,41 +79,57 @@ def initialize(
         raise ValueError('scheme="lsuv" scales each layer by measuring it. Pass a batch as `x`.')
     elif not model.built or not model.weights:
         raise ValueError(f"{model.name!r} has no weights yet. Build it first, or pass a batch as `x`.")
-    walk.check_selection(model, layers)
-
-    sites = [site for site in walk.walk(model, select).values() if isinstance(site.operation, keras.Layer)]
+    selection = Selection(model, layers, exclude)
+    draft = Draft(model, random.getrandbits(64) if seed is None else seed)
     parts = [
-        kind(site.operation, site.path or model.name, selected=site.selected)
-        for site in sites
+        kind(site.operation, site.path or model.name, draft.is_free)
+        for site in selection.sites
         if (kind := kind_of(site.operation))
     ]
+    keeper = Keeper(model, selection, parts, draft)
     forward = Pass(model, [part for part in parts if part.watched])
-    chosen = [part for part in parts if part.chosen]
 
-    with Draft(model, random.getrandbits(64) if seed is None else seed) as draft:
-        for part in chosen:
-            part.reset(draft)
+    with draft:
+        _reset(parts, draft)
+        if not has_data:
+            x = _noise_if_it_fits(forward) if scheme in _PLAIN else examples.noise(model)
+        needs_wiring = scheme == "auto" or (keeper.keeps_anything and x is not None)
+        survey = _survey(model, forward, draft, x) if needs_wiring else None
+        if keeper.release_harmful(survey.calls if survey else []):
+            _reset(parts, draft)
+        keeper.require_something_to_set()
+
+        drawn = [part for part in parts if part.drawn]
         if scheme in _PLAIN:
-            x = _set_plainly(_PLAIN[scheme], chosen, draft, forward, x)
+            for part in drawn:
+                part.draw_plainly(draft, _PLAIN[scheme])
+            if has_data:
+                forward.run(x, training=True)  # to see that it fits
         else:
-            x = x if has_data else examples.noise(model)
-            if scheme == "auto":
-                targets = plan(_survey(model, forward, draft, x), parts)
+            if survey and scheme == "auto":
+                targets = plan(survey, parts)
             else:
                 targets = {part: Target(orthogonal=True, about_mean=True) for part in parts}
-            for part in chosen:
+            for part in drawn:
                 part.draw(draft, targets[part])
             if has_data:
-                _calibrate({part: targets[part] for part in chosen}, draft, forward, x)
-        _adopt_kernels(sites, draft)
+                _calibrate({part: targets[part] for part in drawn}, draft, forward, x)
+        _adopt_kernels(selection.sites, draft)
 
-    left_alone = _left_alone(model, sites, draft)
     state = [
         (v, np.array(ops.convert_to_numpy(v))) for v in model.trainable_weights if id(v) not in draft.values
     ]
     draft.commit()
+    keeper.remember()
     restarts.announce(model)
-    return DeferredReport(functools.partial(_measure, model, x, [*state, *draft.values.values()]), left_alone)
+    measure = functools.partial(_measure, model, x, [*state, *draft.values.values()])
+    return DeferredReport(measure, keeper.left_alone())
+
+
+def _reset(parts: list[Part], draft: Draft) -> None:
+    for part in parts:
+        if not part.frozen:
+            part.reset(draft)
 
 
 def _survey(model: Any, forward: Pass, draft: Draft, x: Any) -> Survey:
@@ -114,43 +147,22 @@ def _calibrate(pending: dict[Part, Target], draft: Draft, forward: Pass, x: Any)
     forward.run(x, handle, training=True)
 
 
-def _set_plainly(kind: Any, parts: list[Part], draft: Draft, forward: Pass, x: Any) -> Any:
-    """Returns the batch to report on: `x`, or else noise, or None if the model takes none."""
-    for part in parts:
-        part.draw_plainly(draft, kind)
-    with contextlib.suppress(ValueError) if x is None else contextlib.nullcontext():
-        batch = examples.noise(forward.model) if x is None else x
-        forward.run(batch, training=True)  # to see that it fits
-        return batch
+def _noise_if_it_fits(forward: Pass) -> Any:
+    """A batch to report on, or None if the model takes no noise. A plain scheme can do without."""
+    with contextlib.suppress(ValueError):
+        noise = examples.noise(forward.model)
+        forward.run(noise, training=True)
+        return noise
     return None
 
 
 def _adopt_kernels(sites: list[walk.Site], draft: Draft) -> None:
     """Give each weight normalization the lengths of the kernels that were just set inside it."""
     for layer in (site.operation for site in sites if isinstance(site.operation, WeightNormalization)):
-        if any(id(variable) in draft.values for variable in layer.layer.weights):
+        if any(id(kernel) in draft.values for kernel in filter(walk.is_kernel, layer.layer.weights)):
             layer.adopt_kernels()
             for variable in _keras_private.own_weights(layer):
                 draft.overwrite(variable, ops.convert_to_numpy(variable))
-
-
-def _left_alone(model: Any, sites: list[walk.Site], draft: Draft) -> dict[str, str]:
-    reasons = {}
-    for site in sites:
-        layer = site.operation
-        for variable in _keras_private.own_weights(layer):
-            if id(variable) in draft.values:
-                continue
-            if not site.selected:
-                reason = "not in `layers`"
-            elif layer.quantization_mode or getattr(layer, "lora_enabled", False):
-                reason = "quantized, or adapted by LoRA"
-            elif not variable.trainable:
-                reason = "frozen"
-            else:
-                reason = "no rule for it, and measuring gives no scale"
-            reasons[f"{site.path or model.name}/{variable.name}"] = reason
-    return reasons
 
 
 def _measure(model: Any, x: Any, state: list[tuple[Any, Any]]) -> Report:

@@ -22,14 +22,14 @@ Handler = Callable[[Part, Any, Run], Any]
 class Pass:
     def __init__(self, model: Any, parts: list[Part]) -> None:
         self.model, self._layers, self._parts = model, _keras_private.all_layers(model), parts
-        self._ours = {id(variable) for part in parts if part.chosen for variable, _ in part.kernels}
         self.inside: Part | None = None
 
     def run(self, x: Any, handle: Handler = lambda part, x, run: run(), *, training: bool) -> Any:
         backend = backends.load()
+        drawn = {id(variable) for part in self._parts if part.drawn for variable, _ in part.kernels}
         with backend.eagerly(), backend.untraced(), contextlib.ExitStack() as stack:
             for layer in self._layers:
-                self._simplify(layer, stack)
+                self._simplify(layer, drawn, stack)
             for part in self._parts:
                 hook = self._hook(part, handle, backend.trace())
                 stack.enter_context(replaced(part.layer, "call", hook))
@@ -53,7 +53,7 @@ class Pass:
         hook.__signature__ = inspect.signature(call)  # type: ignore[attr-defined]
         return hook
 
-    def _simplify(self, layer: Any, stack: contextlib.ExitStack) -> None:
+    def _simplify(self, layer: Any, drawn: set[int], stack: contextlib.ExitStack) -> None:
         """Have `layer` compute the same in full precision, and call what it wraps once, in plain sight."""
         if getattr(layer, _keras_private.REMAT_MODE) is not None:
             stack.enter_context(replaced(layer, _keras_private.REMAT_MODE, None))
@@ -65,7 +65,7 @@ class Pass:
                 stack.enter_context(replaced(layer, name, never))
         if isinstance(layer, keras.layers.TimeDistributed):
             stack.enter_context(replaced(layer, "call", functools.partial(_all_steps_at_once, layer.layer)))
-        if isinstance(layer, WeightNormalization) and self._ours.intersection(map(id, layer.weights)):
+        if isinstance(layer, WeightNormalization) and drawn.intersection(map(id, layer.weights)):
             stack.enter_context(replaced(layer, "call", functools.partial(_at_face_value, layer.layer)))
 
 

@@ -18,10 +18,11 @@ def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
     for call in survey.calls:
         levels[call.part].add(call.level)
     # A layer that is applied to its own output would need its first input in pairs too.
-    pairable = {call for call in calls if call.part.chosen and len(levels[call.part]) == 1}
+    pairable = {call for call in calls if call.part.drawn and len(levels[call.part]) == 1}
 
     for call in calls:
         target, deep = targets[call.part], depths[call] > _SHALLOW
+        target.is_hidden = bool(call.readers)
         target.orthogonal, target.delta = deep, deep and call.link is not None
         target.principal = deep and call.link is None
         if deep and call.is_gate:  # Held nearly still, it leaves the stack linear.
@@ -32,11 +33,13 @@ def plan(survey: Survey, parts: list[Part]) -> dict[Part, Target]:
             mirror |= _is_offset(call.curve) and not all(map(_can_centre, call.readers))
             if deep and mirror and pairable.issuperset([call, *call.readers]):
                 _mirror(call, targets)
-    _temper_branches([call for call in calls if call.branch and call.part.chosen], targets)
+    _temper_branches([call for call in calls if call.branch and call.part.drawn], targets)
     for call in calls:
         _expect_input(call, targets)
     for call in calls:
-        if call.norm_before:  # The normalization sets the scale, whatever the kernel's is.
+        if (
+            call.norm_before and call.part.drawn
+        ):  # The normalization sets the scale, whatever the kernel's is.
             targets[call.norm_before].variance, targets[call.part].variance = targets[call.part].variance, 1.0
     for part in parts:
         targets[part].tied = any(id(variable) in survey.tied for variable in part.weights.values())
@@ -63,7 +66,7 @@ def _depths(calls: list[Call]) -> dict[Call, float]:
     for call in calls:
         source = call.link.source if call.link else call
         mixes = any(kernel.layout != "depthwise" for _, kernel in call.part.kernels)
-        own = (call.part.chosen and mixes) * (0.5 if call.normalized else 1.0)
+        own = (call.part.drawn and mixes) * (0.5 if call.normalized else 1.0)
         roots[call], reached[call] = roots.get(source, call), reached.get(source, 0.0) + own
         longest[roots[call]] = max(longest[roots[call]], reached[call])
     return {call: longest[roots[call]] for call in calls}
@@ -109,7 +112,7 @@ def _expect_input(call: Call, targets: dict[Part, Target]) -> None:
     """What theory says of the call's input. Past a sum or a concatenation, it assumes unit variance."""
     if call.link and not call.link.source.norm_after:
         target, (source, curve, _) = targets[call.part], call.link
-        variance = targets[source.part].variance if source.part.chosen else 1.0
+        variance = targets[source.part].variance if source.part.drawn else 1.0
         target.input_mean_square = curve.mean_square(variance, mirrored=bool(target.input_pairs))
         if not target.input_pairs and _is_offset(curve):
             target.input_offset, target.centre = curve.offset, True

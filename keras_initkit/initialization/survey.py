@@ -19,11 +19,12 @@ from keras_initkit.gains import Vector
 from keras_initkit.initialization import probes
 from keras_initkit.initialization.curves import Curve
 from keras_initkit.initialization.draft import Draft
-from keras_initkit.initialization.parts import Norm, Part, Run, Table, View, to_host
+from keras_initkit.initialization.parts import Activation, Norm, Part, Run, Table, View, to_host
 from keras_initkit.initialization.passes import Pass
 from keras_initkit.initializers.sampling import Array
 
 _REMEMBERED = 32  # signals of each width: more than any residual branch has
+_RECTIFIERS = (keras.activations.relu, keras.activations.relu6)
 
 
 class Link(NamedTuple):
@@ -43,6 +44,7 @@ class Call:
     curve: Curve | None = None  # what its output goes through
     norm_before: Norm | None = None  # that curve
     norm_after: Norm | None = None
+    is_rectified: bool = False  # Its output goes through a function that is flat below zero.
     is_gate: bool = False  # Its output only multiplies another's.
     branch: list["Call"] = field(default_factory=list)  # the residual branch that it ends, last first
 
@@ -86,6 +88,11 @@ class Survey:
                 straight = link.curve.plain.bend[0] < 1e-3
                 setattr(link.source, "norm_before" if straight else "norm_after", part)
             return x
+        if isinstance(part, Activation):
+            outputs = run()
+            if link := self._link(self._look_at(outputs, self.calls[-1].part.writes) if self.calls else None):
+                link.source.is_rectified |= link.curve.rectifies
+            return outputs
         level, link = (0, None) if isinstance(part, Table) else self._explain(self._look_at(x, part.reads))
         call = Call(part, level + 1, link)
         self.calls.append(call)
@@ -101,6 +108,8 @@ class Survey:
         probed = part.activate(
             ops.convert_to_tensor(part.writes.fill(probe.values, first.shape), first.dtype)
         )
+        if getattr(part.layer, "activation", None) in _RECTIFIERS:
+            call.is_rectified = True
         return keras.tree.pack_sequence_as(outputs, [probed, *others])
 
     def _explain(self, seen: Array | None) -> tuple[int, Link | None]:
@@ -111,6 +120,7 @@ class Survey:
         if link := self._link(seen) or self._link_through_gate(seen):
             level = link.source.level
             link.source.curve = link.source.curve or link.curve
+            link.source.is_rectified |= link.curve.rectifies
         else:
             signals = self._signals[seen.shape[1]]
             chosen = probes.summands(probes.fingerprint(seen), [signal.fingerprint for signal in signals])

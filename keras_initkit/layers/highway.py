@@ -10,6 +10,8 @@ from keras import ops
 from keras_initkit import _arguments
 from keras_initkit.layers import _options
 
+DEFAULT_GATE_BIAS = -3.0
+
 
 @keras.saving.register_keras_serializable("keras_initkit")
 class Highway(keras.layers.Layer):
@@ -37,7 +39,7 @@ class Highway(keras.layers.Layer):
         self,
         activation: Any = "relu",
         *,
-        gate_bias: float = -3.0,
+        gate_bias: float = DEFAULT_GATE_BIAS,
         kernel_initializer: Any = "glorot_uniform",
         gate_initializer: Any = "glorot_uniform",
         bias_initializer: Any = "zeros",

@@ -97,11 +97,18 @@ def learns_before_its_sublayers(operation: Any) -> bool:
     )
 
 
-def selector(layers: Any) -> Selector | None:
-    """The test that a `layers=` argument stands for."""
+def items(layers: Any) -> list[Any]:
+    """A `layers=` argument as a list."""
+    if layers is None:
+        return []
+    return list(layers) if isinstance(layers, list | tuple | set) else [layers]
+
+
+def selector(layers: Any, argument: str = "layers") -> Selector | None:
+    """The test that a `layers=` argument stands for. Errors call it `argument`."""
     if layers is None:
         return None
-    tests = [_test(item) for item in (layers if isinstance(layers, list | tuple | set) else [layers])]
+    tests = [_test(item, argument) for item in items(layers)]
     return lambda path, operation: any(test(path, operation) for test in tests)
 
 
@@ -111,17 +118,25 @@ def check_selection(model: Any, layers: Any) -> None:
         return
     sites = walk(model, selector(layers)).values()
     if not any(site.tapped or site.weights for site in sites):
-        paths = [site.path for site in sites if site.path]
-        names = ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
-        remedy = f'It picks no layer. Use a class, or a name or pattern ("dense*") from: {names}.'
-        raise _arguments.invalid("layers", layers, remedy)
+        raise picks_nothing(model, "layers", layers)
 
 
-def _test(item: Any) -> Selector:
+def picks_nothing(model: Any, argument: str, value: Any) -> ValueError:
+    paths = [site.path for site in walk(model).values() if site.path]
+    names = ", ".join(paths[:8]) + (", ..." if len(paths) > 8 else "")
+    remedy = f'It picks no layer. Use a class, or a name or pattern ("dense*") from: {names}.'
+    return _arguments.invalid(argument, value, remedy)
+
+
+def _matches(pattern: str, path: str, name: str) -> bool:
+    # A converted model's layers lie side by side, and only their names say which scope holds which.
+    is_in_scope = name.startswith(f"{pattern}/")
+    return is_in_scope or any(text == pattern or fnmatch.fnmatchcase(text, pattern) for text in (path, name))
+
+
+def _test(item: Any, argument: str) -> Selector:
     if isinstance(item, str):
-        return lambda path, operation: any(
-            name == item or fnmatch.fnmatchcase(name, item) for name in (path, operation.name)
-        )
+        return lambda path, operation: _matches(item, path, operation.name)
     if isinstance(item, re.Pattern):
         return lambda path, operation: item.search(path) is not None
     if isinstance(item, type):
@@ -131,4 +146,4 @@ def _test(item: Any) -> Selector:
     if callable(item):
         return lambda path, operation: isinstance(operation, keras.layers.Layer) and bool(item(operation))
     remedy = 'Pass a name pattern such as "encoder/*", a class, a function of a layer, or a list of these.'
-    raise _arguments.invalid("layers", item, remedy)
+    raise _arguments.invalid(argument, item, remedy)

@@ -50,7 +50,7 @@ def test_each_linear_layer_gets_the_right_scale_from_data_theory_and_scheme(name
 
 
 def test_glorot_and_orthogonal_are_plain():
-    model = alone(layers.Dense(300, bias_initializer="ones"), (100,))
+    model = alone(layers.Dense(300, bias_initializer="random_normal"), (100,))
     initkit.initialize(model, 9 * noise(8, 100), scheme="glorot")
     kernel, bias = model.get_weights()
     assert (kernel.var(), np.abs(kernel).max()) == pytest.approx((2 / 400, (6 / 400) ** 0.5), rel=0.03)
@@ -118,7 +118,7 @@ def test_the_scale_of_attention_scores(kind):
     inputs = keras.Input((5, 64))
     model = keras.Model(inputs, kind(use_scale=True)([inputs, inputs]))
     model.set_weights([model.get_weights()[0] + 9])
-    assert not initkit.initialize(model, seed=0).left_alone
+    assert not initkit.initialize(model, seed=0, layers="*").left_alone
     assert np.square(model.get_weights()[0]).sum() == pytest.approx(1, rel=0.4)
 
 
@@ -152,7 +152,7 @@ def test_normalizations_and_slopes_start_afresh():
     model = keras.Sequential([keras.Input((6,)), *norms, layers.LayerNormalization(), layers.PReLU()])
     fresh = model.get_weights()
     model.set_weights([weight + 3 for weight in fresh])
-    assert not initkit.initialize(model, noise(16, 6) + 2).left_alone
+    assert not initkit.initialize(model, noise(16, 6) + 2, layers="*").left_alone
     assert all(map(np.array_equal, model.get_weights(), fresh))
 
 
@@ -209,9 +209,9 @@ def test_a_converted_model_starts_afresh_with_its_normalizations():
         return tf.layers.dense(x, 16)
 
     models = [tf1_compat.from_function(network, [keras.Input((8,))]) for _ in range(2)]
-    models[1].set_weights([weight + 3 for weight in models[1].get_weights()])
+    models[1].set_weights([weight + noise(*weight.shape) ** 2 for weight in models[1].get_weights()])
     for model in models:
-        assert not initkit.initialize(model, noise(64, 8), seed=0).left_alone
+        assert not initkit.initialize(model, noise(64, 8), seed=0, layers="*").left_alone
     assert all(map(np.array_equal, *(model.get_weights() for model in models)))
     assert mean_square(models[1](noise(64, 8), training=True)) == pytest.approx(1, rel=0.02)
 

@@ -10,16 +10,17 @@ from keras_initkit.initialization.parts.base import Part, Run, Target, View, to_
 from keras_initkit.initialization.parts.custom import Custom, Vectors, mixes, normalizes
 from keras_initkit.initialization.parts.gated import Highway, Recurrent
 from keras_initkit.initialization.parts.linear import Linear
-from keras_initkit.initialization.parts.simple import Norm, Scores, Slopes, Table
+from keras_initkit.initialization.parts.simple import Activation, Norm, Scores, Slopes, Table
 from keras_initkit.initializers.layouts import kernels_of
 
-__all__ = ["Linear", "Norm", "Part", "Run", "Table", "Target", "View", "kind_of", "to_host"]
+__all__ = ["Activation", "Linear", "Norm", "Part", "Run", "Table", "Target", "View", "kind_of", "to_host"]
 
 _KINDS: list[tuple[Any, type[Part]]] = [
     (layers.RNN, Recurrent),
     (layers.Embedding, Table),
     (layers.BatchNormalization | layers.LayerNormalization | layers.GroupNormalization, Norm),
     (layers.RMSNormalization, Norm),
+    (layers.Activation | layers.ReLU, Activation),
     (layers.PReLU, Slopes),
     (layers.Attention, Scores),
     (own_layers.Highway, Highway),

@@ -34,6 +34,7 @@ class Target:
     about_mean: bool = False  # whether `variance` is about the output's mean, and not about 0
     input_mean_square: float = 1.0  # about `input_offset`
     input_offset: float = 0.0
+    is_hidden: bool = False  # whether the next layer reads its output, through an activation alone
     tied: bool = False  # whether other layers use its weights too
     peers: int = 1  # how many layers of its kind the model has
 
@@ -62,18 +63,28 @@ class Part:
 
     watched = True  # If not, passes leave its calls alone, and it counts as wiring between other layers.
 
-    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
+    def __init__(self, layer: Any, path: str, is_free: Callable[[Any], bool]) -> None:
         self.layer, self.path = layer, path
         self.weights = {variable.name: variable for variable in _keras_private.own_weights(layer)}
         self.kernels: list[tuple[Any, Kernel]] = []
         self.reads = self.writes = View(first=getattr(layer, "data_format", None) == "channels_first")
-        self._selected = selected
+        self._is_free = is_free  # whether a weight is ours to set
 
     @property
-    def chosen(self) -> bool:
-        """Whether it is ours to set. With a frozen kernel, as under LoRA, the rest must stay too."""
-        trainable = self.layer.trainable and all(variable.trainable for variable, _ in self.kernels)
-        return self._selected and trainable
+    def layers(self) -> list[Any]:
+        """The layers whose weights it sets."""
+        return [self.layer]
+
+    @property
+    def frozen(self) -> bool:
+        """With a frozen kernel, as under LoRA, the rest must stay too."""
+        return not (self.layer.trainable and all(variable.trainable for variable, _ in self.kernels))
+
+    @property
+    def drawn(self) -> bool:
+        """Whether its kernels are ours to draw and scale."""
+        is_free = not self.kernels or any(self._is_free(variable) for variable, _ in self.kernels)
+        return is_free and not self.frozen
 
     def activate(self, z: Any) -> Any:
         """The layer's output, given what the `Target` is about."""

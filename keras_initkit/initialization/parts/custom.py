@@ -1,6 +1,7 @@
 """A layer that we know only by how its output answers to the scale of its kernels."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -24,22 +25,21 @@ class Vectors(Part):
     watched = False
 
     def reset(self, draft: Draft) -> None:
-        held_as_bias = [id(getattr(self.layer, name, None)) for name in _BIASES]  # Many weights go unnamed.
         for variable in _keras_private.own_weights(self.layer):
-            if variable.name in _BIASES or (id(variable) in held_as_bias and not mixes(variable)):
+            if is_bias(self.layer, variable):
                 draft.set(variable, 0.0)
             elif normalizes(self.layer):
                 if variable.name.endswith(("gamma", "beta")):
                     draft.set(variable, float(variable.name.endswith("gamma")))
                 elif variable.name.endswith(("moving_mean", "moving_variance")):
-                    draft.overwrite(variable, float(variable.name.endswith("variance")))
+                    draft.set_statistic(variable, float(variable.name.endswith("variance")))
 
 
 class Custom(Vectors):
     watched = True
 
-    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
-        super().__init__(layer, path, selected=selected)
+    def __init__(self, layer: Any, path: str, is_free: Callable[[Any], bool]) -> None:
+        super().__init__(layer, path, is_free)
         inherited = kernels_of(layer)
         self.kernels = [
             (variable, inherited.get(variable.name, Kernel()))
@@ -48,15 +48,15 @@ class Custom(Vectors):
         ]
 
     @property
-    def chosen(self) -> bool:
-        return super().chosen and bool(self.kernels)
+    def drawn(self) -> bool:
+        return super().drawn and bool(self.kernels)
 
     def draw(self, draft: Draft, target: Target) -> None:
         for variable, kernel in self.kernels:
             draft.set(variable, self._normal(draft, variable, 1 / kernel.fan("fan_in", variable.shape)))
 
     def calibrate(self, draft: Draft, target: Target, x: Any, run: Run) -> Any:
-        drawn = [(variable, draft.get(variable)) for variable, _ in self.kernels]
+        drawn = [(variable, draft.get(variable)) for variable, _ in self.kernels if draft.is_free(variable)]
 
         def output_at(scale: float) -> tuple[Any, Array]:
             for variable, values in drawn:
@@ -83,6 +83,11 @@ class Custom(Vectors):
                 scale *= (wanted / effect) ** (1 / power)
                 outputs, effect = effect_at(scale)
         return outputs
+
+
+def is_bias(layer: Any, variable: Any) -> bool:
+    is_held_as_bias = any(getattr(layer, name, None) is variable for name in _BIASES)  # Many go unnamed.
+    return variable.name in _BIASES or (is_held_as_bias and not mixes(variable))
 
 
 def normalizes(layer: Any) -> bool:

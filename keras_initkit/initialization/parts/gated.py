@@ -1,6 +1,7 @@
 """Recurrent and highway layers. Their gates are bounded, so they are scaled by their input."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -34,12 +35,16 @@ class _Gated(Part):
 class Recurrent(_Gated):
     """An `RNN` whose cells have a `kernel` and a `recurrent_kernel`, with their gates side by side."""
 
-    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
-        super().__init__(layer, path, selected=selected)
+    def __init__(self, layer: Any, path: str, is_free: Callable[[Any], bool]) -> None:
+        super().__init__(layer, path, is_free)
         cells = getattr(layer.cell, "cells", [layer.cell])
         self._cells = [c for c in cells if hasattr(c, "kernel") and hasattr(c, "recurrent_kernel")]
         self._first = [cell.kernel for cell in cells[:1] if cell in self._cells]
         self.kernels = [(cell.kernel, Kernel(groups=_gates(cell))) for cell in self._cells]
+
+    @property
+    def layers(self) -> list[Any]:
+        return self._cells
 
     def reset(self, draft: Draft) -> None:
         for cell in self._cells:
@@ -69,8 +74,8 @@ def _gates(cell: Any) -> int:
 
 
 class Highway(_Gated):
-    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
-        super().__init__(layer, path, selected=selected)
+    def __init__(self, layer: Any, path: str, is_free: Callable[[Any], bool]) -> None:
+        super().__init__(layer, path, is_free)
         self._first = [layer.kernel, layer.gate_kernel]
         self.kernels = [(variable, Kernel()) for variable in self._first]
 

@@ -1,6 +1,8 @@
 """Dense layers and convolutions: `activation(kernel applied to x + bias)`."""
 
+import contextlib
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -20,11 +22,10 @@ from keras_initkit.initializers.sampling import Array
 
 
 class Linear(Part):
-    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
-        super().__init__(layer, path, selected=selected)
+    def __init__(self, layer: Any, path: str, is_free: Callable[[Any], bool]) -> None:
+        super().__init__(layer, path, is_free)
         self.kernels = [(self.weights[name], kernel) for name, kernel in kernels_of(layer).items()]
         self._bias: Any = self.weights.get("bias")
-        self._has_free_bias = self._bias is not None and self._bias.trainable
         # A separable convolution's last kernel, the pointwise one, is what makes its units.
         self._variable, kernel = self.kernels[-1]
         self.groups, _, _, outputs = kernel.blocks(self._variable.shape)
@@ -32,9 +33,31 @@ class Linear(Part):
         self._has_channels = True
         if isinstance(layer, layers.EinsumDense):
             self._read_equation(*_keras_private.einsum_labels(layer))
-        # A depthwise kernel mixes no channels. It passes pairs on only into its own pointwise one.
-        self.can_mirror = self._has_channels and kernel.layout != "depthwise"
-        self.can_mirror &= getattr(layer, "depth_multiplier", 1) == 1
+
+    @property
+    def drawn(self) -> bool:
+        return super().drawn and self._is_free(self._variable)
+
+    @property
+    def can_mirror(self) -> bool:
+        """A depthwise kernel mixes no channels. It passes pairs on only into its own pointwise one."""
+        mixes_channels = self._has_channels and self.kernels[-1][1].layout != "depthwise"
+        is_all_ours = all(self._is_free(variable) for variable, _ in self.kernels)
+        return mixes_channels and is_all_ours and getattr(self.layer, "depth_multiplier", 1) == 1
+
+    @property
+    def _has_free_bias(self) -> bool:
+        return self._bias is not None and self._is_free(self._bias)
+
+    @property
+    def _has_kept_bias(self) -> bool:
+        return self._bias is not None and not self._is_free(self._bias)
+
+    def _variance(self, draft: Draft, target: Target) -> float:
+        """The variance of the sums without the bias. A prior at the output must not drown in them."""
+        if self._has_kept_bias and not target.is_hidden:
+            return target.variance / (1 + mean_square(draft.get(self._bias)))
+        return target.variance
 
     def _read_equation(self, inputs: str, kernel: str, output: str) -> None:
         summed, made = ("".join(axis for axis in kernel if axis not in other) for other in (output, inputs))
@@ -57,7 +80,7 @@ class Linear(Part):
             draft.set(variable, kernel.arrange(self._blocks(draft, variable, kernel, target), variable.shape))
         variable, kernel = self.kernels[-1]
         blocks = self._blocks(draft, variable, kernel, target)
-        blocks *= math.sqrt(target.variance / incoming)
+        blocks *= math.sqrt(self._variance(draft, target) / incoming)
         draft.set(variable, kernel.arrange(blocks, variable.shape))
         if offset and self.can_centre:
             for first, _ in self.kernels[:-1]:  # Each channel's offset has been through its own window.
@@ -93,7 +116,8 @@ class Linear(Part):
         if target.principal and isinstance(self.layer, layers.Dense):
             inputs = self._rows(to_host(x), self.reads, x)
             draft.set(self._variable, towards_principal_axes(draft.get(self._variable), inputs))
-        with replaced(self.layer, "activation", None):
+        without_bias = draft.zeroed(self._bias) if self._has_kept_bias else contextlib.nullcontext()
+        with replaced(self.layer, "activation", None), without_bias:
             sums = run()
         z = to_host(sums)
         rows = self._rows(z, self.writes, x)
@@ -103,11 +127,11 @@ class Linear(Part):
                 rows, z = rows - means, z - self.writes.fill(means[None], z.shape)
                 draft.set(self._bias, -means.reshape(self._bias.shape))
         found = mean_square(rows - rows.mean() if target.about_mean else rows)
-        scale = math.sqrt(target.variance / found) if found else 1.0
+        scale = math.sqrt(self._variance(draft, target) / found) if found else 1.0
         draft.set(self._variable, draft.get(self._variable) * scale)
         if self._has_free_bias:
             draft.set(self._bias, draft.get(self._bias) * scale)
-        elif self._bias is not None:  # `z` has a frozen bias in it, which must not be scaled.
+        elif self._has_kept_bias:  # `z` lacks it.
             return run()
         return self.activate(sampling.to_tensor(z * scale, keras.backend.standardize_dtype(sums.dtype)))
 

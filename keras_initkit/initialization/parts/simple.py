@@ -1,6 +1,7 @@
 """Layers whose weights follow from theory alone: embeddings, normalizations and slopes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -13,8 +14,12 @@ class Table(Part):
     """An embedding. Each output is a single weight, so that is its fan, in every scheme."""
 
     @property
-    def chosen(self) -> bool:
-        return super().chosen and self.weights["embeddings"].trainable
+    def frozen(self) -> bool:
+        return super().frozen or not self.weights["embeddings"].trainable
+
+    @property
+    def drawn(self) -> bool:
+        return super().drawn and self._is_free(self.weights["embeddings"])
 
     def reset(self, draft: Draft) -> None:
         if (reverse := self.weights.get("reverse_embeddings")) is not None:
@@ -28,8 +33,8 @@ class Table(Part):
 
 
 class Norm(Part):
-    def __init__(self, layer: Any, path: str, *, selected: bool) -> None:
-        super().__init__(layer, path, selected=selected)
+    def __init__(self, layer: Any, path: str, is_free: Callable[[Any], bool]) -> None:
+        super().__init__(layer, path, is_free)
         self.reads = View(first=layer.axis in (1, [1], (1,)))
 
     def draw(self, draft: Draft, target: Target) -> None:
@@ -37,7 +42,11 @@ class Norm(Part):
             if name in ("gamma", "scale", "beta"):
                 draft.set(variable, 0.0 if name == "beta" else math.sqrt(target.variance))
             else:  # Moving statistics describe weights that are gone.
-                draft.overwrite(variable, 0.0 if name.endswith("mean") else 1.0)
+                draft.set_statistic(variable, 0.0 if name.endswith("mean") else 1.0)
+
+
+class Activation(Part):
+    """An activation layer. It has no weights, but shows what the layer before it goes through."""
 
 
 class Slopes(Part):
