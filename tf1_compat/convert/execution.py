@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from tf1_compat._tensorflow import eager_mode, tf
-from tf1_compat.convert.ops import LOWERINGS, Host, values
+from tf1_compat.convert.ops import LOWERINGS, Host, bounds, values
 from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 Environment = dict[Ref, Any]
@@ -80,7 +80,8 @@ class _Step:
         if node.op not in LOWERINGS:
             raise ValueError(f"Node {node.name!r} has the op {node.op!r}, which this release doesn't know.")
         self.node, self.lowering = node, LOWERINGS[node.op]
-        self.attrs = {key: Function(x) if isinstance(x, Block) else x for key, x in node.attrs.items()}
+        function = _MaskedFunction if _has_idle_steps(node) else Function
+        self.attrs = {key: function(x) if isinstance(x, Block) else x for key, x in node.attrs.items()}
         self.forms = [self.lowering.form(index)[0] for index in range(len(node.inputs))]
         # Whether tensors can go straight in.
         self.direct = all(map(self.lowering.is_data, range(len(node.inputs)))) and not (
@@ -174,6 +175,21 @@ class Function:
         environment = dict(zip(self._block.parameters, arguments, strict=True))
         self._routine(environment, run)
         return [environment[result] for result in self._block.results]
+
+
+class _MaskedFunction(Function):
+    """The body of a loop that idles after TF1's would have ended, when its indices may be out of range."""
+
+    def __call__(self, run: Run, *arguments: Any) -> list[Any]:
+        with bounds.without_errors():
+            return super().__call__(run, *arguments)
+
+
+def _has_idle_steps(node: Node) -> bool:
+    if node.op != "Scan":
+        return False
+    body = node.attrs["body"]
+    return any(inner.op == "SelectV2" and inner.name in body.results for inner in body.nodes)
 
 
 def function_of_weight(block: Block) -> Callable[[Any], Any]:

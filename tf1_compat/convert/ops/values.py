@@ -14,6 +14,7 @@ import keras
 import numpy as np
 from keras import ops
 
+INT32_MAX = 2**31 - 1
 _NARROW = {"int64": "int32", "uint64": "uint32", "float64": "float32"}
 
 
@@ -59,6 +60,20 @@ def settle(value: Any) -> Any:
 
 def is_host(value: Any) -> bool:
     return isinstance(value, np.ndarray)
+
+
+def is_concrete(tensor: Any) -> bool:
+    """Whether `tensor` has its values now, and is no stand-in of a trace."""
+    backend = keras.backend.backend()
+    if backend == "jax":
+        import jax
+
+        return not isinstance(tensor, jax.core.Tracer)
+    if backend == "torch":
+        import torch
+
+        return not tensor.is_meta and not torch.compiler.is_compiling()
+    return hasattr(tensor, "numpy")
 
 
 def library(value: Any) -> Any:
@@ -117,9 +132,16 @@ def as_static(value: Any) -> Any:
     return value.tolist()
 
 
+def _as_int32(size: Any) -> Any:
+    """An offset that is far out of range must stay so."""
+    if dtype_of(size) == "int64":
+        size = ops.clip(size, -INT32_MAX, INT32_MAX)
+    return ops.cast(size, "int32")
+
+
 def as_sizes(value: Any) -> Any:
     if not is_host(value):
-        return [as_sizes(row) for row in ops.unstack(value)] if len(value.shape) else ops.cast(value, "int32")
+        return [as_sizes(row) for row in ops.unstack(value)] if len(value.shape) else _as_int32(value)
     if value.dtype != object:
         return value.tolist()
     return [as_sizes(np.asarray(row, object)) for row in value] if value.ndim else unwrap(value.item())
