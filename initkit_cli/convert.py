@@ -50,6 +50,18 @@ def add_command(commands: Any) -> None:
         metavar="TENSOR=TRAINING[,INFERENCE]",
         help="a placeholder's values, as in keep_prob=0.5,1; may be repeated",
     )
+    for option, verb in (("--include", "carry over"), ("--exclude", "leave behind")):
+        add(
+            option,
+            action="append",
+            metavar="NAME",
+            help=f"a loss or an update to {verb}: a node, a pattern or a collection; may be repeated",
+        )
+    add(
+        "--training-in-inference",
+        action="store_true",
+        help="let the model drop units or use the batch's statistics in inference",
+    )
     add("--meta", type=Path, metavar="FILE", help="the .meta file, if it isn't beside the checkpoint")
     add("--moving-averages", action="store_true", help="take the checkpoint's moving-average shadows")
     add("--signature", metavar="NAME", help="the SavedModel's signature (default: serving_default)")
@@ -89,7 +101,14 @@ def _convert(arguments: argparse.Namespace) -> int:
         from tf1_compat.convert import sources, verification
 
     captured = sources.capture(
-        _read(arguments), arguments.inputs, arguments.outputs, arguments.training, dict(arguments.feed)
+        _read(arguments),
+        arguments.inputs,
+        arguments.outputs,
+        arguments.training,
+        dict(arguments.feed),
+        arguments.include,
+        arguments.exclude,
+        arguments.training_in_inference,
     )
     data = arguments.data and _inputs(arguments.data, captured.inputs)
     model = sources.convert(captured)

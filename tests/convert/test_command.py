@@ -98,12 +98,14 @@ def test_it_writes_through_a_link_and_refuses_a_missing_folder(convert, exports,
 
 
 @pytest.mark.backends("tensorflow")
-def test_dropout_that_stays_on_is_checked_and_pointed_out(convert, tmp_path):
+def test_dropout_that_stays_on_needs_a_word_and_is_checked(convert, tmp_path):
     def fn(x):
         hidden = tf.nn.dropout(tf.layers.dense(x, 16, tf.nn.relu), 0.5, name="always")
         return tf.layers.dense(hidden * tf.placeholder_with_default(1.0, [], "gain"), 2)
 
-    status, text = convert(saved(fn, normal(2, 3), tmp_path))
+    status, text = convert(source := saved(fn, normal(2, 3), tmp_path))
+    assert (status, "drops units (first at 'always/" in text) == (2, True), text
+    status, text = convert(source, "--training-in-inference")
     assert status == 0, text
     assert "Dropout is on in inference too, first at always/" in text
     assert "gain keeps its default in training too" in text
@@ -126,7 +128,7 @@ def test_channels_first_is_checked_on_a_cpu(convert, tmp_path):
             tf.layers.max_pooling2d(x, (2, 1), 1, **first), 2, 2, (2, 1), **first
         )
 
-    status, text = convert(saved(fn, normal(2, 3, 6, 7), tmp_path))
+    status, text = convert(saved(fn, normal(2, 3, 6, 7), tmp_path), "--training-in-inference")
     assert status == 0, text
 
 

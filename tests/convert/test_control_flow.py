@@ -156,7 +156,7 @@ def test_a_dropout_mask_that_is_shared_stays_shared(in_loop):
             )
         return x / 0.5 * mask - (x + 0.0) / 0.5 * mask
 
-    model = tf1_compat.from_function(variational, keras.Input((50,)))
+    model = tf1_compat.from_function(variational, keras.Input((50,)), training_in_inference=True)
     np.testing.assert_array_equal(model.predict_on_batch(normal(2, 50)), 0)
 
 

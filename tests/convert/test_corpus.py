@@ -84,7 +84,10 @@ def test_from_a_frozen_graph_a_saved_model_and_a_meta_file(name, exports):
 def test_a_meta_file_trains(name, exports):
     recording = Recording(name)
     model = tf1_compat.from_checkpoint(
-        recording.checkpoint, outputs="result", meta=exports / name / "training.meta"
+        recording.checkpoint,
+        outputs="result",
+        meta=exports / name / "training.meta",
+        training_in_inference=True,
     )
     for pruned in recording.group("trained").keys() - tf1_compat.variables(model).keys():
         assert pruned not in recording.arrays["trainable"]
@@ -99,7 +102,10 @@ def test_a_fixed_batch_size_is_freed(name, exports):
     recording = Recording(name)
     fixed, free = (
         tf1_compat.from_checkpoint(
-            recording.checkpoint, outputs="result", meta=exports / name / f"{form}.meta"
+            recording.checkpoint,
+            outputs="result",
+            meta=exports / name / f"{form}.meta",
+            training_in_inference=True,
         )
         for form in ("fixed", "training")
     )

@@ -251,7 +251,8 @@ def test_random_ops_keep_their_distributions():
             tf.random_shuffle(tf.cumsum(x[0]) / 20000)[:10000],
         ]
 
-    outputs = tf1_compat.from_function(fn, keras.Input((20000,))).predict_on_batch(np.ones((1, 20000)))
+    model = tf1_compat.from_function(fn, keras.Input((20000,)), training_in_inference=True)
+    outputs = model.predict_on_batch(np.ones((1, 20000)))
     expected = [(2, 0.577), (1, 2), (0, 0.88), (3, 0.816), (0.8, 0.4), (1, 0.5), (1, 0.5), (0.5, 0.289)]
     np.testing.assert_allclose([(x.mean(), x.std()) for x in outputs], expected, atol=0.04)
 

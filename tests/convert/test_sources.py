@@ -91,7 +91,7 @@ def test_resource_variables_functions_and_fused_cells_of_1_15(exports):
         ({"outputs": "logits:1"}, "Identity with 1 output"),
         (
             {"outputs": "logits"},
-            r"also needs 'keep_prob:0' \(float32 of any shape\), 'phase:0' \(bool \(\)\)",
+            r"also needs 'keep_prob:0' \(float32 of any shape\)\. Name",
         ),
         ({"outputs": "logits", "feeds": {"phase": 0.5}}, "`feeds`.*takes one value, or a pair"),
         ({"outputs": "logits", "inputs": ["images", "images"]}, "Name each tensor once"),

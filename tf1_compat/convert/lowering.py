@@ -24,15 +24,29 @@ from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Wei
 
 
 class Capture:
-    """The part of `source` that the endpoints, the losses and the updates need. It is safe to run."""
+    """The part of `source` that the endpoints, the losses and the updates need. It is safe to run.
 
-    def __init__(self, source: Source, endpoints: Endpoints, losses: list[Ref], updates: list[str]) -> None:
-        self.source, self.endpoints, self.losses, self.updates = source, endpoints, losses, updates
+    Attributes:
+        states: The updates that run in inference too.
+        constraints: For a weight that the graph constrains, the function that does it.
+        training_objections, inference_objections: Why that mode needs the user's word, if it does.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        endpoints: Endpoints,
+        losses: Sequence[Ref] = (),
+        updates: Sequence[str] = (),
+        states: Sequence[str] = (),
+    ) -> None:
+        self.source, self.endpoints = source, endpoints
+        self.losses, self.updates, self.states = losses, updates, states
+        self.constraints: dict[str, Capture] = {}
+        self.training_objections: list[str] = []
+        self.inference_objections: list[str] = []
         cuts, graph = endpoints.cuts, source.graph
         targets = [*endpoints.flat_outputs, *losses, *updates]
-        if not source.has_shapes:
-            graph.add_shapes(cuts, ())
-            graph.add_shapes(targets, cuts)
         self.graph = graph.pruned(targets, cuts)
         self.graph.refuse_if_unsafe()
         require_modest_constants(self.graph.primitives())
@@ -78,7 +92,7 @@ def _flat(capture: Capture, *, training: bool) -> _Lowered:
         name, phase = capture.outputs[outputs.index(None)], "training" if training else "inference"
         raise ValueError(f"The output {name!r} lies inside a tf.cond, and has no value in {phase}.")
     losses = [loss for loss in flow.tensors(capture.losses) if loss]
-    for update in capture.updates if training else ():
+    for update in capture.updates if training else capture.states:
         flow.update(update)
     mode = _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
     fuse(mode.graph, mode.results)
@@ -111,6 +125,8 @@ def blueprint_of(training: Capture, inference: Capture, *, every_variable: Colle
     captures = (training, inference)
     modes = [_flat(capture, training=not index).nested() for index, capture in enumerate(captures)]
     _check(modes, captures)
+    if objections := training.training_objections + inference.inference_objections:
+        raise ValueError("\n".join(objections))
     weights = _weights(modes, captures, every_variable)
     inputs = inference.inputs
     outputs = [_output_spec(inference, modes[1], index) for index in range(len(inference.outputs))]
@@ -151,9 +167,9 @@ def _weights(
     used.update(
         node.name for mode in modes for node in mode.graph.needed(mode.results) if node.op == "Variable"
     )
-    sources = {
-        name: capture.source for capture in captures for name in capture.source.graph.nodes if name in used
-    }
+    sources: dict[str, Source] = {}
+    for capture in captures:  # Training comes first, as a function may freeze its variables in inference.
+        sources |= {x: capture.source for x in capture.source.graph.nodes if x in used and x not in sources}
     return {name: source.weight(name) for name, source in sources.items()}
 
 

@@ -11,19 +11,26 @@ from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture import endpoints, files, live
 from tf1_compat.convert.capture.checkpoint import PathLike
 from tf1_compat.convert.capture.source import Source
+from tf1_compat.convert.capture.surroundings import Choices
+from tf1_compat.convert.companions import with_companions
 from tf1_compat.convert.lowering import Capture, block_of, blueprint_of
 from tf1_compat.convert.model import ConvertedModel
+from tf1_compat.convert.parameters import trace_both
 from tf1_compat.convert.program import Blueprint, Reader, Weight
+from tf1_compat.convert.switches import left_off_message
 
 Feeds = Mapping[Any, Any] | None
 
 
-def _build(blueprint: Blueprint, source: Source, name: str | None) -> ConvertedModel:
+def _build(blueprint: Blueprint, captured: Capture, source: Source, name: str | None) -> ConvertedModel:
     weights = [weight for scope in blueprint.scopes for weight in scope.weights]
     for weight in weights:
         if constraint := source.constraints.get(weight.name):
             trace = live.Trace(constraint, tf.TensorSpec(weight.shape, weight.dtype))
-            weight.constraint = block_of(capture(trace.source, trace.inputs, trace.outputs, None, None))
+            ends = endpoints.find(trace.source, trace.inputs, trace.outputs, None, None)
+            weight.constraint = block_of(Capture(trace.source, ends))
+        elif weight.name in captured.constraints:
+            weight.constraint = block_of(captured.constraints[weight.name])
     if not weights:
         return ConvertedModel(blueprint, name=name)
     reader = source.open(weights)
@@ -38,13 +45,23 @@ def _build(blueprint: Blueprint, source: Source, name: str | None) -> ConvertedM
     return ConvertedModel(blueprint, read=read, name=name)
 
 
-def capture(source: Source, inputs: Any, outputs: Any, training: Any, feeds: Feeds) -> Capture:
+def capture(
+    source: Source,
+    inputs: Any,
+    outputs: Any,
+    training: Any,
+    feeds: Feeds,
+    include: Any = None,
+    exclude: Any = None,
+    training_in_inference: bool = False,
+) -> Capture:
     ends = endpoints.find(source, inputs, outputs, training, feeds)
     ends.inputs, ends.outputs = (
         _unwrapped(ends.inputs, inputs is None),
         _unwrapped(ends.outputs, outputs is None),
     )
-    return Capture(source, ends, *endpoints.companions(source, ends))
+    choices = Choices.of([source], include, exclude)
+    return with_companions(source, ends, choices, training_in_inference=training_in_inference)
 
 
 def _unwrapped(nest: Any, from_signature: bool) -> Any:
@@ -54,11 +71,18 @@ def _unwrapped(nest: Any, from_signature: bool) -> Any:
 
 
 def convert(captured: Capture, name: str | None = None) -> ConvertedModel:
-    return _build(blueprint_of(captured, captured), captured.source, name)
+    return _build(blueprint_of(captured, captured), captured, captured.source, name)
 
 
 def from_function(
-    fn: Callable[..., Any], inputs: Any, *, feeds: Feeds = None, name: str | None = None
+    fn: Callable[..., Any],
+    inputs: Any,
+    *,
+    feeds: Feeds = None,
+    include: Any = None,
+    exclude: Any = None,
+    training_in_inference: bool = False,
+    name: str | None = None,
 ) -> ConvertedModel:
     """Convert TF1 code: a function that uses `get_variable`, `tf.Variable`, `tf.layers`, slim and the like.
 
@@ -67,10 +91,14 @@ def from_function(
 
     Args:
         fn: Takes a tensor for each input, and returns a tensor, or a list or dict of them. A parameter
-            named `is_training` or `training` gets Keras' training flag as a Python bool, so `fn` runs twice.
+            that switches dropout or batch norm follows Keras' training flag. To find it, `fn` is run
+            several times, each in a graph of its own, with other values for its flags, rates and modes.
         inputs: A `keras.Input`, or a list or dict of them. If `fn` needs to know the batch size, give
             them any `batch_size` over 1. The model takes other sizes where the graph allows it.
-        feeds: Values for placeholders that `fn` makes itself, as in `from_session`.
+        feeds: Values for parameters of `fn`, and for placeholders that it makes, as in `from_session`.
+        include: As in `from_session`.
+        exclude: As in `from_session`.
+        training_in_inference: As in `from_session`.
         name: The model's name.
 
     Returns:
@@ -78,14 +106,22 @@ def from_function(
 
     Raises:
         UnsupportedOpError: The outputs need ops that can't be converted.
-        ValueError: A placeholder has no value, or the graph is over a limit.
+        ValueError: A placeholder or a parameter has no value, the model needs your word as in
+            `from_session`, or the graph is over a limit.
     """
-    traces = training, inference = live.trace_both(fn, inputs)
+    traces = trace_both(fn, inputs, feeds, training_in_inference=training_in_inference)
+    training, inference = traces.training, traces.inference
+    choices = Choices.of([training.source, inference.source], include, exclude)
+    allowed, read = training_in_inference or traces.is_asked_for, set[str]()
     captures = {}
-    for trace in dict.fromkeys(traces):
-        ends = endpoints.find(trace.source, trace.inputs, trace.outputs, None, feeds)
+    for trace in dict.fromkeys((inference, training)):
+        ends = endpoints.find(trace.source, trace.inputs, trace.outputs, None, traces.feeds)
         ends.inputs = _unwrapped(ends.inputs, from_signature=False)
-        captures[trace] = Capture(trace.source, ends, trace.source.losses, trace.source.updates)
+        captures[trace] = with_companions(
+            trace.source, ends, choices, training_in_inference=allowed, also_read=read
+        )
+        read = set(captures[trace].graph.nodes)
+    captures[training].training_objections += left_off_message(traces.left_off)
     try:
         keras.tree.assert_same_structure(training.outputs, inference.outputs)
     except ValueError as error:
@@ -99,7 +135,7 @@ def from_function(
 
     every = {*training.variables, *inference.variables}
     blueprint = blueprint_of(captures[training], captures[inference], every_variable=every)
-    return _build(blueprint, replace(training.source, open=open), name)
+    return _build(blueprint, captures[training], replace(training.source, open=open), name)
 
 
 def from_session(
@@ -109,6 +145,9 @@ def from_session(
     *,
     training: Any = None,
     feeds: Feeds = None,
+    include: Any = None,
+    exclude: Any = None,
+    training_in_inference: bool = False,
     name: str | None = None,
 ) -> ConvertedModel:
     """Convert the graph of a live `tf.Session`, with its variables' current values. Neither is changed.
@@ -118,10 +157,14 @@ def from_session(
         inputs: A tensor or its name, or a list or dict of them. Any tensor will do: the graph is cut
             there. By default, the placeholders that the outputs need.
         outputs: The same. By default, the graph's only end.
-        training: The boolean placeholder that Keras' training flag replaces. One whose name says
-            "train" is found without this.
+        training: The boolean placeholder that Keras' training flag replaces. One that switches dropout
+            or batch norm, or whose name says "train", is found without this.
         feeds: For any other placeholder, its value, or a pair of its values in training and in
             inference: `{"keep_prob:0": (0.5, 1.0)}`.
+        include: Losses and updates to carry over besides those that are found: tensors, ops, their
+            names, patterns such as "clip/*", or the names of collections.
+        exclude: Losses and updates to leave behind, named in the same way.
+        training_in_inference: Let the model drop units or use the batch's statistics in inference.
         name: The model's name.
 
     Returns:
@@ -130,9 +173,12 @@ def from_session(
     Raises:
         UnsupportedOpError: The outputs need ops that can't be converted.
         ValueError: The ends are not plain, a placeholder or a variable has no value, or the graph is
-            over a limit. The message lists the tensors to choose from.
+            over a limit. The message lists the tensors to choose from. Or the model needs your word: it
+            would leave a loss or an update behind, or would not switch between training and inference.
     """
-    return convert(capture(live.read_session(session), inputs, outputs, training, feeds), name)
+    source = live.read_session(session)
+    captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    return convert(captured, name)
 
 
 def from_checkpoint(
@@ -142,13 +188,16 @@ def from_checkpoint(
     *,
     training: Any = None,
     feeds: Feeds = None,
+    include: Any = None,
+    exclude: Any = None,
+    training_in_inference: bool = False,
     meta: PathLike | None = None,
     moving_averages: bool = False,
     name: str | None = None,
 ) -> ConvertedModel:
     """Convert a checkpoint and its `.meta` file, without the source code.
 
-    `inputs`, `outputs`, `training`, `feeds`, `name`, the result and its errors are as in `from_session`.
+    The arguments not listed here, the result and its errors are as in `from_session`.
 
     Args:
         path: The checkpoint's prefix, one of its files, or its folder, which means the latest one there.
@@ -160,7 +209,8 @@ def from_checkpoint(
         ValueError: A file is damaged, or the checkpoint lacks a variable of the graph.
     """
     source = files.read_checkpoint(path, meta, moving_averages=moving_averages)
-    return convert(capture(source, inputs, outputs, training, feeds), name)
+    captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    return convert(captured, name)
 
 
 def from_frozen_graph(
@@ -170,11 +220,14 @@ def from_frozen_graph(
     *,
     training: Any = None,
     feeds: Feeds = None,
+    include: Any = None,
+    exclude: Any = None,
+    training_in_inference: bool = False,
     name: str | None = None,
 ) -> ConvertedModel:
     """Convert a frozen graph. Its weights become trainable again, except for moving statistics.
 
-    `inputs`, `outputs`, `training`, `feeds`, `name`, the result and its errors are as in `from_session`.
+    The arguments not listed here, the result and its errors are as in `from_session`.
 
     Args:
         path: A `GraphDef`, binary (`.pb`) or text (`.pbtxt`).
@@ -183,7 +236,9 @@ def from_frozen_graph(
         FileNotFoundError: There is no such file.
         ValueError: It is damaged, is over a limit, or still has variables.
     """
-    return convert(capture(files.read_frozen_graph(path), inputs, outputs, training, feeds), name)
+    source = files.read_frozen_graph(path)
+    captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    return convert(captured, name)
 
 
 def from_saved_model(
@@ -193,12 +248,15 @@ def from_saved_model(
     *,
     training: Any = None,
     feeds: Feeds = None,
+    include: Any = None,
+    exclude: Any = None,
+    training_in_inference: bool = False,
     signature: str | None = None,
     name: str | None = None,
 ) -> ConvertedModel:
     """Convert a TF1 SavedModel.
 
-    `inputs`, `outputs`, `training`, `feeds`, `name`, the result and its errors are as in `from_session`,
+    The arguments not listed here, the result and its errors are as in `from_session`,
     except that the ends default to the signature's, whose keys serve as names.
 
     Args:
@@ -209,4 +267,6 @@ def from_saved_model(
         FileNotFoundError: It or its variables are missing.
         ValueError: It is damaged, is from TensorFlow 2, or has no such signature.
     """
-    return convert(capture(files.read_saved_model(path, signature), inputs, outputs, training, feeds), name)
+    source = files.read_saved_model(path, signature)
+    captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    return convert(captured, name)

@@ -1,9 +1,9 @@
-"""Which part of a graph is the model: its inputs, outputs and feeds, and the losses and updates it keeps."""
+"""Which part of a graph is the model: its inputs, its outputs and its feeds."""
 
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -11,7 +11,7 @@ import numpy as np
 
 from keras_initkit._arguments import invalid
 from tf1_compat.convert.capture.candidates import plain_inputs, plain_output
-from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, GraphDef, normal_ref
+from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, GraphDef, normal_ref
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.program import Ref
 
@@ -25,6 +25,7 @@ class Endpoints:
     inputs: Any  # nests of tensors' names
     outputs: Any
     feeds: dict[Ref, tuple[Any, Any]]  # in training, and in inference
+    flags: list[Ref] = field(default_factory=list)  # the feeds that are known to be the training flag
 
     @property
     def flat_inputs(self) -> list[Ref]:
@@ -52,15 +53,14 @@ def find(
         return _tensor(graph, argument, (aliases or {}).get(nest, nest) if isinstance(nest, str) else nest)
 
     given = {resolve("feeds", key, named_inputs): value for key, value in (feeds or {}).items()}
-    if training is not None:
-        given |= dict.fromkeys(keras.tree.flatten(resolve("training", training, named_inputs)), (True, False))
+    flags = [] if training is None else keras.tree.flatten(resolve("training", training, named_inputs))
+    given |= dict.fromkeys(flags, (True, False))
     if outputs is None:
         outputs = named_outputs or plain_output(graph)
     outputs = resolve("outputs", outputs, named_outputs)
     chosen = [] if inputs is None else keras.tree.flatten(inputs := resolve("inputs", inputs, named_inputs))
-    flags = [
-        name for name, node in graph.nodes.items() if _is_training_flag(graph, node) and name not in chosen
-    ]
+    named = [name for name, node in graph.nodes.items() if _is_training_flag(graph, node)]
+    flags += [name for name in named if name not in chosen and name not in given]
     given = dict.fromkeys(flags, (True, False)) | given
     if inputs is None:
         needed = graph.needed(keras.tree.flatten(outputs), given)
@@ -70,7 +70,7 @@ def find(
     if len(set(chosen) - set(given)) < len(chosen):
         raise invalid("inputs", chosen, "Name each tensor once, and not in `feeds` or `training` as well.")
     values = {key: _feed(graph, key, value) for key, value in given.items()}
-    return Endpoints(inputs, outputs, values)
+    return Endpoints(inputs, outputs, values, flags)
 
 
 def _tensor(graph: GraphDef, argument: str, tensor: Any) -> Ref:
@@ -110,22 +110,3 @@ def _feed(graph: GraphDef, tensor: Ref, value: Any) -> tuple[Any, Any]:
         remedy = f"{graph.describe(tensor)} takes one value, or a pair (in training, in inference)."
         raise invalid("feeds", {tensor: value}, remedy)
     return arrays[0].astype(spec.dtype), arrays[1].astype(spec.dtype)
-
-
-def companions(source: Source, endpoints: Endpoints) -> tuple[list[Ref], list[str]]:
-    """The regularization losses and the updates that belong to the model, and not to another tower."""
-    graph, cuts = source.graph, endpoints.cuts
-    model = graph.needed(endpoints.flat_outputs, cuts)
-
-    def belongs(target: Ref, *, is_loss: bool) -> bool:
-        needed = graph.needed([target], cuts, stops=model)
-        extra = [graph.nodes[name] for name in needed - model]
-        leaves = [node for node in extra if not node.input and node.op not in (*VARIABLES, "Const", "NoOp")]
-        if any(node.op != "Placeholder" or graph.spec(node.name).shape != [] for node in leaves):
-            return False  # It needs other data. A missing scalar is kept, and reported as a missing feed.
-        return len(extra) < len(needed) if is_loss else source.trainable.isdisjoint(needed - model)
-
-    return (
-        [loss for loss in source.losses if belongs(loss, is_loss=True)],
-        [update for update in source.updates if belongs(update, is_loss=False)],
-    )

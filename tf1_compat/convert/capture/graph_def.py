@@ -119,7 +119,9 @@ class GraphDef:
             placeholder.attr["shape"].shape.CopyFrom(tf.TensorShape(spec.shape).as_proto())
         proto.node.extend(node for node in self.proto.node if node.name in needed)
         for node in proto.node:
-            _silence(node)
+            self._normalize(node)
+            if node.op == "ReadVariableOp" and node.input[0] in cuts:
+                _make_identity(node)
             if node.op in gradients:
                 node.attr[OWN_GRADIENT].s = gradients[node.op].encode()
             sources = [fed(normal_ref(x)) if normal_ref(x) in cuts else x for x in node.input]
@@ -128,8 +130,37 @@ class GraphDef:
         proto.library.function.extend(self.functions[name] for name in sorted(called))
         for function in proto.library.function:
             for node in function.node_def:
-                _silence(node)
+                self._normalize(node)
         return GraphDef(proto)
+
+    def _normalize(self, node: Any) -> None:
+        """Give `node` back the default attributes that an export stripped, and make it safe to run."""
+        for attribute in getattr(self.op_def(node.op), "attr", ()):
+            if attribute.name not in node.attr and attribute.HasField("default_value"):
+                node.attr[attribute.name].CopyFrom(attribute.default_value)
+        _silence(node)
+
+    def number(self, tensor: Ref) -> float | None:
+        """The value of `tensor`, if it is a constant float with no axes."""
+        node, spec = self.nodes[producer(tensor)], self.spec(tensor)
+        if node.op != "Const" or "float" not in spec.dtype or node.attr["value"].tensor.tensor_shape.dim:
+            return None
+        return float(tf.make_ndarray(node.attr["value"].tensor))
+
+    def scaled(self, tensor: Ref, factor: float) -> Ref:
+        """Add the product of `tensor` and `factor` to the graph."""
+        if factor == 1:
+            return tensor
+        spec, name = self.spec(tensor), f"{producer(tensor)}/weighted_{len(self.nodes)}"
+        value = tf.make_tensor_proto(factor, spec.dtype)
+        constant = self.proto.node.add(name=f"{name}/factor", op="Const")
+        constant.attr["value"].tensor.CopyFrom(value)
+        product = self.proto.node.add(name=name, op="Mul", input=[tensor, constant.name])
+        constant.attr["dtype"].type = product.attr["T"].type = value.dtype
+        constant.attr[SHAPES].list.shape.add()
+        product.attr[SHAPES].list.shape.append(tf.TensorShape(spec.shape).as_proto())
+        self.nodes |= {constant.name: constant, name: product}
+        return name
 
     def calls(self, nodes: Iterable[Any]) -> Iterator[str]:
         """The function that each call among `nodes` names."""
@@ -183,6 +214,12 @@ def fed(cut: Ref) -> str:
 def live_inputs(node: Any) -> list[str]:
     passed = _SILENCED.get(node.op, len(node.input))
     return [source for index, source in enumerate(node.input) if index < passed or source[0] == "^"]
+
+
+def _make_identity(read: Any) -> None:
+    """The variable that it read is fed as a tensor."""
+    read.op, read.attr["T"].type = "Identity", read.attr["dtype"].type
+    del read.attr["dtype"]
 
 
 def _silence(node: Any) -> None:

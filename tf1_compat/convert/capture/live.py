@@ -1,18 +1,17 @@
 """Sources that live in this process: a function of tensors, and a session."""
 
 import contextlib
-import functools
 import inspect
-import random
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
-import numpy as np
 
 from keras_initkit._arguments import invalid
 from tf1_compat._tensorflow import eager_mode, tf, tf1_graph_class
 from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef
+from tf1_compat.convert.capture.keras_layers import keep_layers_with_their_graphs
 from tf1_compat.convert.capture.source import Source, from_graph, thawed
 from tf1_compat.convert.program import Reader, Weight
 from tf1_compat.v1._seeds import seed_pair
@@ -57,12 +56,8 @@ def read_session(session: Any) -> Source:
     return thawed(source, guess=False)
 
 
-def _training_parameter(fn: Callable[..., Any]) -> str | None:
-    bound = fn.keywords if isinstance(fn, functools.partial) else {}
-    parameters = inspect.signature(fn).parameters
-    return next(
-        (name for name in ("is_training", "training") if name in parameters and name not in bound), None
-    )
+def takes_keywords(fn: Callable[..., Any], inputs: Any) -> bool:
+    return isinstance(inputs, dict) and inputs.keys() <= inspect.signature(fn).parameters.keys()
 
 
 class Trace:
@@ -71,9 +66,11 @@ class Trace:
     def __init__(
         self, fn: Callable[..., Any], specs: Any, options: Callable[[], Mapping[str, Any]] = dict
     ) -> None:
+        if "tf_keras" in sys.modules:
+            keep_layers_with_their_graphs()
         with tf1_graph_class()().as_default() as self._graph:  # It keeps any Python initializer alive.
             inputs = keras.tree.map_structure(_placeholder, specs)
-            if isinstance(inputs, dict) and inputs.keys() <= inspect.signature(fn).parameters.keys():
+            if takes_keywords(fn, inputs):
                 results = fn(**inputs, **options())
             else:
                 results = fn(*(inputs if isinstance(inputs, list | tuple) else [inputs]), **options())
@@ -116,25 +113,3 @@ def _output(result: Any) -> Any:
     if not tf.is_tensor(result):
         raise ValueError(f"`fn` must return tensors, or lists and dicts of them, but returned {result!r}.")
     return tf.convert_to_tensor(result)
-
-
-def trace_both(fn: Callable[..., Any], specs: Any) -> tuple[Trace, Trace]:
-    """For training and for inference. Both see the same draws from Python's and NumPy's generators."""
-    if not callable(fn):
-        raise invalid("fn", fn, "Pass a function of tensors.")
-    if (flag := _training_parameter(fn)) is None:
-        return (trace := Trace(fn, specs)), trace
-    python, numpy = random.getstate(), np.random.get_state()
-
-    def trace_with(value: bool) -> Trace:
-        random.setstate(python)
-        np.random.set_state(numpy)
-        try:
-            return Trace(fn, specs, lambda: {flag: value})
-        except TypeError as error:
-            if "Python bool" not in str(error):
-                raise
-        # It hands its flag to tf.cond, so it was written for a placeholder.
-        return Trace(fn, specs, lambda: {flag: tf.constant(value)})
-
-    return trace_with(True), trace_with(False)

@@ -1,16 +1,20 @@
 """What every kind of TF1 source comes down to: a graph, its collections, and its variables' values."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tf1_compat._tensorflow import tf, variable_def
 from tf1_compat.convert import limits
 from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, normal_ref, require_modest_constants
+from tf1_compat.convert.capture.keras_layers import KerasLayers
 from tf1_compat.convert.program import Reader, Ref, Weight, producer
 
-_STATISTIC = re.compile("moving|running|pop_(mean|var)|ExponentialMovingAverage", re.IGNORECASE)
+REGULARIZATION_LOSSES, UPDATE_OPS = "regularization_losses", "update_ops"
+LAYER_LOSSES, LAYER_UPDATES = "tf.keras losses", "tf.keras updates"  # as if they were collections
+CONTEXTS = ("cond_context", "while_context")
+STATISTIC = re.compile("moving|running|pop_(mean|var)|ExponentialMovingAverage", re.IGNORECASE)
 _READ = re.compile(r"/(read|ReadVariableOp)(_\d+)?$")
 # Where a graph has lost its reads: the inputs at which each op takes weights.
 _WEIGHT_INPUTS = {
@@ -28,12 +32,21 @@ class Source:
     # Given the variables that are needed, checks that all can be had, and gives a way to read each once.
     open: Callable[[Sequence[Weight]], Reader]
     trainable: set[str]
-    losses: list[Ref] = field(default_factory=list)
-    updates: list[str] = field(default_factory=list)
+    collections: dict[str, list[Ref]] = field(default_factory=dict)  # those of tensors and ops
+    initializers: set[str] = field(default_factory=set)
+    frozen: set[str] = field(default_factory=set)  # the variables of Keras layers that aren't trainable
+    contexts: dict[str, list[bytes]] = field(
+        default_factory=dict
+    )  # what tf.gradients knows loops and branches by
     parts: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
     signature: tuple[Any, Any] = (None, None)  # the inputs and outputs, if the source names them
     has_shapes: bool = True
-    constraints: dict[str, Callable[[Any], Any]] = field(default_factory=dict)  # Files don't keep these.
+    constraints: dict[str, Callable[[Any], Any]] = field(default_factory=dict)  # of live variables
+
+    def infer_shapes(self, targets: Iterable[Ref], cuts: Collection[Ref]) -> None:
+        if not self.has_shapes:
+            self.graph.add_shapes(cuts, ())
+            self.graph.add_shapes(targets, cuts)
 
     def weight(self, name: str) -> Weight:
         spec = self.graph.spec(name)
@@ -49,19 +62,37 @@ def from_graph(graph: Any, open: Callable[[Sequence[Weight]], Reader]) -> Source
     """A live `tf.Graph`."""
     keys, collection = tf.compat.v1.GraphKeys, graph.get_collection
     with graph.as_default():
-        losses = [
-            normal_ref(tf.convert_to_tensor(loss).name) for loss in collection(keys.REGULARIZATION_LOSSES)
-        ]
-        updates = [getattr(update, "op", update).name for update in collection(keys.UPDATE_OPS)]
+        entries = {key: collection(key) for key in graph.get_all_collection_keys() if isinstance(key, str)}
+        collections = {key: _names(items) for key, items in entries.items()}
+        collections[REGULARIZATION_LOSSES] = _names(
+            map(tf.convert_to_tensor, collection(REGULARIZATION_LOSSES))
+        )
+        collections[UPDATE_OPS] = [getattr(update, "op", update).name for update in collection(UPDATE_OPS)]
         known = [variable.to_proto() for variable in collection(keys.GLOBAL_VARIABLES)]
     trainable = {variable.op.name: variable for variable in collection(keys.TRAINABLE_VARIABLES)}
-    source = Source(
-        GraphDef(graph.as_graph_def(add_shapes=True)), open, set(trainable), losses, updates, _parts(known)
-    )
+    proto, layers = graph.as_graph_def(add_shapes=True), KerasLayers(graph)
+    collections |= {LAYER_LOSSES: layers.losses(proto), LAYER_UPDATES: layers.updates()}
+    source = Source(GraphDef(proto), open, set(trainable), collections, frozen=layers.frozen())
+    source.initializers, source.parts = _initializers(source.graph, known), _parts(known)
+    source.contexts = {
+        key: [context.to_proto().SerializeToString() for context in collection(key)] for key in CONTEXTS
+    }
     source.constraints = {
         name: variable.constraint for name, variable in trainable.items() if variable.constraint
     }
     return source
+
+
+def _names(items: Iterable[Any]) -> list[Ref]:
+    """Those of the tensors and ops among `items`. To assign to a resource variable gives a variable."""
+    graph = tf.compat.v1.get_default_graph()
+    items = [x.op if isinstance(x, tf.Variable) and x.op.type not in VARIABLES else x for x in items]
+    return [normal_ref(x.name) for x in items if isinstance(x, tf.Tensor | tf.Operation) and x.graph is graph]
+
+
+def _initializers(graph: GraphDef, variables: Iterable[Any]) -> set[str]:
+    usual = {f"{name}/Assign" for name, node in graph.nodes.items() if node.op in VARIABLES}
+    return usual | {variable.initializer_name for variable in variables}
 
 
 def from_meta_graph(meta: Any, open: Callable[[Sequence[Weight]], Reader]) -> Source:
@@ -78,8 +109,10 @@ def from_meta_graph(meta: Any, open: Callable[[Sequence[Weight]], Reader]) -> So
     trainable = {producer(variable.variable_name) for variable in variables(keys.TRAINABLE_VARIABLES)}
     if not known:
         trainable = _learned(name for name, node in graph.nodes.items() if node.op in VARIABLES)
-    updates = [producer(name) for name in tensors(keys.UPDATE_OPS)]
-    return Source(graph, open, trainable, tensors(keys.REGULARIZATION_LOSSES), updates, _parts(known))
+    collections = {key: names for key in list(meta.collection_def) if (names := tensors(key))}
+    source = Source(graph, open, trainable, collections, _initializers(graph, known), parts=_parts(known))
+    source.contexts = {key: list(meta.collection_def[key].bytes_list.value) for key in CONTEXTS}
+    return source
 
 
 def _parts(variables: Iterable[Any]) -> dict[str, tuple[str, list[int]]]:
@@ -88,7 +121,7 @@ def _parts(variables: Iterable[Any]) -> dict[str, tuple[str, list[int]]]:
 
 
 def _learned(names: Iterable[str]) -> set[str]:
-    return {name for name in names if not _STATISTIC.search(name)}
+    return {name for name in names if not STATISTIC.search(name)}
 
 
 def thawed(source: Source, *, guess: bool = True) -> Source:

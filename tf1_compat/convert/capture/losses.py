@@ -1,0 +1,268 @@
+"""Finds the losses that belong to a model: in any collection, in Keras layers, and in the graph's total.
+
+Sums are taken apart into their terms, so that a total is never counted beside its parts, and so that
+each term gets the weight that it has in the graph's own objective.
+"""
+
+import functools
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tf1_compat._tensorflow import tf
+from tf1_compat.convert.capture.graph_def import VARIABLES
+from tf1_compat.convert.capture.source import LAYER_LOSSES, REGULARIZATION_LOSSES
+from tf1_compat.convert.capture.surroundings import Choices, Reach, Surroundings
+from tf1_compat.convert.ordering import ancestors, parents_first
+from tf1_compat.convert.program import Ref, producer
+
+_SUMS = ("Add", "AddN", "AddV2")
+_LOSS_COLLECTION = re.compile(r"loss|decay|reg|penal|cost|(?<![a-z])(l1|l2|wd)(?![a-z])", re.IGNORECASE)
+# The scopes in which tf.keras and Keras 2 call a regularizer.
+_REGULARIZER = re.compile(r".*(/(Activity)?Regularizer|/(weight|activity)_regularizer)(_\d+)?(?=/)")
+_KERAS_TOTAL = re.compile(r"loss(_\d+)?/(add|AddN)(_\d+)?")
+_KERAS_TRAINING = re.compile(r"^training(_\d+)?/|_target(_\d+)?$|keras_learning_phase$")
+_TASK = re.compile(r"CrossEntropy|logistic_loss|num_present")
+_PENALTIES = frozenset({"Abs", "L2Loss", "Square"})
+_INCLUDED = "include="  # the origin of what the user named
+
+Terms = dict[Ref, float]  # the weight of each tensor in a sum
+
+
+@dataclass
+class Losses:
+    tensors: list[Ref] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)  # what may belong, and why it isn't carried over
+
+
+class _Term(NamedTuple):
+    tensor: Ref
+    weight: float
+    origin: str  # a collection, or a regularizer's scope
+    objective: Ref | None  # the task loss that the graph adds it to
+
+
+def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losses:
+    """With `whole`, the graph holds nothing but the model, as one that a function built does."""
+    finder, found = _Finder(around, whole), Losses()
+    nodes = around.graph.nodes
+    excluded = {term for name in choices.exclude if finder.is_loss(name) for term in finder.terms(name)}
+    included = [name for name in nodes if name in choices.include and finder.is_loss(name)]
+    entries = [(_INCLUDED, x) for x in finder.outermost(included)] + list(finder.entries())
+    kept: dict[Ref, _Term] = {}
+    for origin, entry in entries:
+        for tensor, weight in finder.terms(entry).items():
+            if tensor in excluded:
+                continue
+            verdict = origin == _INCLUDED or finder.judge(origin, entry, tensor)
+            if isinstance(verdict, str) and tensor not in kept:
+                found.doubts[producer(entry)] = f"is a loss in {origin!r} that {verdict}"
+            elif verdict is True:
+                term = finder.weighed(tensor, weight, origin)
+                earlier = kept.setdefault(term.tensor, term)
+                if (
+                    earlier is not term
+                    and earlier.origin == origin == REGULARIZATION_LOSSES
+                    and not term.objective
+                ):
+                    kept[term.tensor] = term._replace(weight=earlier.weight + weight)
+    for term in finder.without_copies(list(kept.values())):
+        around.stop_waiting(around.reach([term.tensor]).extra)
+        found.tensors.append(around.graph.scaled(term.tensor, term.weight))
+    return found
+
+
+class _Finder:
+    def __init__(self, around: Surroundings, whole: bool) -> None:
+        self._around, self._nodes, self._whole = around, around.graph.nodes, whole
+        self._terms: dict[Ref, Terms] = {}
+
+    def is_loss(self, tensor: Ref) -> bool:
+        node = self._nodes.get(producer(tensor))
+        if node is None or node.op in VARIABLES or not self._around.graph.outputs(node):
+            return False
+        spec = self._around.graph.spec(tensor)
+        is_training = node.name in self._around.training or node.name in self._around.assignments
+        return "float" in spec.dtype and not is_training and spec.shape in ([], [1], None)
+
+    def outermost(self, names: list[str]) -> list[str]:
+        """Those of `names` that no other is computed from, and that are no constants."""
+        inner = self._around.reach(x for name in names for x in self._around.inputs[name]).extra
+        return [name for name in names if name not in inner and self._nodes[name].op != "Const"]
+
+    def entries(self) -> Iterator[tuple[str, Ref]]:
+        """What may be a loss of the model, each with its origin. The surest come first."""
+        collections = self._around.source.collections
+        for key in (REGULARIZATION_LOSSES, LAYER_LOSSES):
+            yield from ((key, entry) for entry in collections.get(key, ()))
+        for key in sorted(collections.keys() - {REGULARIZATION_LOSSES, LAYER_LOSSES}):
+            yield from ((key, entry) for entry in collections[key] if self.is_loss(entry))
+        last = {scope[0]: name for name in self._nodes if (scope := _REGULARIZER.match(name))}
+        declared = self._around.reach(collections.get(REGULARIZATION_LOSSES, ())).extra
+        for scope, name in last.items():
+            if self.is_loss(name) and name not in declared:
+                yield scope, name
+        yield from ((LAYER_LOSSES, x) for x in self._objectives if self._was_added_by_a_layer(x))
+
+    def judge(self, origin: str, entry: Ref, tensor: Ref) -> bool | str:
+        """Whether a term of `entry` is the model's. A string says why the user must be asked."""
+        around, name = self._around, producer(tensor)
+        reach = around.reach([tensor])
+        is_declared = (
+            origin in (REGULARIZATION_LOSSES, LAYER_LOSSES) or origin not in around.source.collections
+        )
+        if not (self._whole and is_declared):
+            if not (reach.own or reach.takes_activations or self._whole):
+                return False
+            if not around.towers.isdisjoint(reach.extra):
+                return False
+        if name in around.foreign:
+            return (
+                "needs data that is no input of the model"
+                if is_declared and reach.takes_activations
+                else False
+            )
+        if is_declared:
+            return True
+        is_named, is_added = bool(_LOSS_COLLECTION.search(origin)), self._enclosing(tensor) is not None
+        if reach.takes_activations and self._is_like_a_task(reach):
+            return "needs no labels, and may be the task's own" if "losses" in origin.lower() else False
+        if around.source.trainable.isdisjoint(around.variables([tensor])):
+            return False  # a learning rate, or a statistic of the inputs
+        if is_added or (is_named and producer(entry) not in around.foreign):
+            return True
+        if is_named or self._objectives or around.users[producer(entry)]:
+            return False  # The graph uses it for something else, such as a summary.
+        is_penalty = any(self._nodes[x].op in _PENALTIES for x in reach.extra)
+        return "nothing adds up, and may be a penalty or a statistic" if is_penalty else False
+
+    def _is_like_a_task(self, reach: Reach) -> bool:
+        """An autoencoder takes its inputs for labels, and a GAN takes constants."""
+        is_labelled = any(_TASK.search(f"{self._nodes[x].op} {x}") for x in reach.extra)
+        users = (
+            x for x in reach.extra & self._around.input_users if self._nodes[x].op not in ("Shape", "Size")
+        )
+        return is_labelled or any(users)
+
+    def _was_added_by_a_layer(self, tensor: Ref) -> bool:
+        """Whether a term of the objective came from `add_loss`, which leaves no other trace in a file."""
+        name, total = producer(tensor), self._objectives[tensor][2]
+        if name not in self._around.activations or _REGULARIZER.match(name):
+            return False
+        scope = posixpath.dirname(name)
+        if scope and total.startswith(f"{scope}/"):
+            return False
+        return bool(_KERAS_TOTAL.fullmatch(total) and self._is_keras) or scope in self._layer_scopes
+
+    @functools.cached_property
+    def _is_keras(self) -> bool:
+        return any(map(_KERAS_TRAINING.search, self._nodes))
+
+    @functools.cached_property
+    def _layer_scopes(self) -> set[str]:
+        around = self._around
+        return {posixpath.dirname(x) for x in around.model & around.activations} - {""}
+
+    def terms(self, tensor: Ref) -> Terms:
+        def pending(parent: Ref) -> list[Ref]:
+            return [] if parent in self._terms else [x for x, _ in self._parts(parent)]
+
+        for current in parents_first([tensor], pending):
+            if current not in self._terms:
+                parts = self._parts(current)
+                terms: Terms = defaultdict(float, {} if parts else {current: 1.0})
+                for part, factor in parts:
+                    for term, weight in self._terms[part].items():
+                        terms[term] += factor * weight
+                self._terms[current] = dict(terms)
+        return self._terms[tensor]
+
+    def _parts(self, tensor: Ref) -> list[tuple[Ref, float]]:
+        """What `tensor` is a weighted sum of, if it is one."""
+        around, node = self._around, self._nodes[producer(tensor)]
+        inputs = around.inputs[node.name]
+        if tensor in around.endpoints.cuts or node.name in around.model or around.graph.spec(tensor).shape:
+            return []
+        numbers = [around.graph.number(x) for x in inputs]
+        if node.op == "Identity" or (node.op in _SUMS and not any(numbers)):
+            return [(x, 1.0) for x, number in zip(inputs, numbers, strict=True) if number is None]
+        if node.op == "Mul" and numbers.count(None) == 1:
+            return [(inputs[numbers.index(None)], next(x for x in numbers if x is not None))]
+        if node.op == "RealDiv" and numbers[0] is None and numbers[1]:
+            return [(inputs[0], 1 / numbers[1])]
+        if node.op == "Sum" and self._nodes[producer(inputs[0])].op == "Pack":
+            packed = around.inputs[producer(inputs[0])]
+            return [(x, 1.0) for x in packed] if all(around.graph.spec(x).shape == [] for x in packed) else []
+        return []
+
+    @functools.cached_property
+    def _objectives(self) -> dict[Ref, tuple[float, Ref, str]]:
+        """For each term that is added to a task loss: its weight there, that loss, and the sum's node."""
+        around, found = self._around, dict[Ref, tuple[float, Ref, str]]()
+        for name in (x for x, node in self._nodes.items() if node.op in _SUMS and x not in around.model):
+            if not self.is_loss(name):
+                continue
+            terms = self.terms(name)
+            tasks = [x for x in terms if producer(x) in around.foreign]
+            if not tasks and _KERAS_TOTAL.fullmatch(name) and self._is_keras:
+                tasks = ["loss"]  # The model was compiled with no loss but those of its layers.
+            for term in (x for x in terms if tasks and x not in tasks):
+                found.setdefault(term, (terms[term], tasks[0], name))
+        return found
+
+    def _enclosing(self, tensor: Ref) -> Ref | None:
+        """The term of the objective that `tensor` is, or that scales it by a placeholder or a schedule."""
+        if tensor in self._objectives:
+            return tensor
+        scalings = ("Identity", "Mul", "RealDiv", *_SUMS)
+        users = ancestors(
+            [producer(tensor)],
+            lambda name: [x for x in self._around.users[name] if self._nodes[x].op in scalings],
+        )
+        return next((x for x in self._objectives if x in users), None)
+
+    def weighed(self, tensor: Ref, weight: float, origin: str) -> _Term:
+        if (term := self._enclosing(tensor)) is None:
+            return _Term(tensor, weight, origin, None)
+        return _Term(term, self._objectives[term][0], origin, self._objectives[term][1])
+
+    def without_copies(self, terms: list[_Term]) -> list[_Term]:
+        """Each tower builds the weight decay again, and so does each look at a Keras model's `losses`."""
+        groups = defaultdict(list)
+        for term in terms:
+            groups[self._form(term.tensor)].append(term)
+        kept = set()
+        for group in groups.values():
+            first = next((term for term in group if term.objective), group[0])
+            kept |= {
+                x
+                for x in group
+                if x.objective == first.objective and (x.objective or x.origin == first.origin)
+            }
+        return [term for term in terms if term in kept]
+
+    def _form(self, tensor: Ref) -> object:
+        """The same for two tensors that are computed alike from the same variables and activations."""
+        around, extra = self._around, self._around.reach([tensor]).extra
+        if any(self._nodes[name].op.endswith("NextIteration") for name in extra):
+            return tensor
+        forms: dict[str, object] = {}
+
+        def form_of(source: Ref) -> object:
+            return around.variable_of(source) or (
+                forms.get(producer(source), producer(source)),
+                source.partition(":")[2],
+            )
+
+        for name in parents_first(
+            [producer(tensor)], lambda x: extra.intersection(map(producer, around.inputs[x]))
+        ):
+            node = self._nodes[name]
+            if node.op == "Const":
+                forms[name] = tf.make_ndarray(node.attr["value"].tensor).tobytes()
+            elif name in extra and around.inputs[name]:
+                forms[name] = hash((node.op.removesuffix("V2"), *map(form_of, around.inputs[name])))
+        return form_of(tensor)

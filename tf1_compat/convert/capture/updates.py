@@ -1,0 +1,175 @@
+"""Finds the assignments that belong to a model, by what they do. A file holds no Keras layers to ask."""
+
+import enum
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from tf1_compat.convert.capture.source import LAYER_UPDATES, STATISTIC, UPDATE_OPS
+from tf1_compat.convert.capture.surroundings import Choices, Reach, Surroundings
+from tf1_compat.convert.program import Ref, producer
+
+_OVERWRITES = ("Assign", "AssignVariableOp")
+_ARITHMETIC = frozenset({"Add", "AddV2", "Mean", "Mul", "RealDiv", "Sub", "Sum"})
+
+
+class _Role(enum.Enum):
+    UPDATE = enum.auto()  # It runs in training.
+    STATE = enum.auto()  # It runs at every call, as a stateful RNN's does.
+    CONSTRAINT = enum.auto()  # It follows each step of the optimizer.
+    OTHER = enum.auto()  # an initializer, a restore, the optimizer, a metric, or another tower's
+
+
+@dataclass
+class Updates:
+    in_training: list[str] = field(default_factory=list)
+    states: list[str] = field(default_factory=list)  # those of them that run in inference too
+    constraints: dict[str, Ref] = field(default_factory=dict)  # a weight's next value
+    doubts: dict[str, str] = field(default_factory=dict)  # what may belong, and why it isn't carried over
+
+
+def find_updates(around: Surroundings, choices: Choices, read: Collection[str], *, whole: bool) -> Updates:
+    """Marks the variables that turn out to be statistics or states as not trainable.
+
+    Args:
+        around: The graph.
+        choices: The user's word.
+        read: The variables that the model or its losses read, in either mode.
+        whole: The graph holds nothing but the model, as one that a function built does.
+    """
+    found, judge, source = Updates(), _Judge(around, choices, read, whole), around.source
+    for name, targets in around.assignments.items():
+        role = judge.role(name, targets)
+        if isinstance(role, str):
+            found.doubts[name] = f"assigns to {targets[0]!r}, {role}"
+        elif role is _Role.CONSTRAINT:
+            found.constraints[targets[0]] = around.inputs[name][1]
+        elif role is not _Role.OTHER:
+            found.in_training.append(name)
+            found.states += [name] if role is _Role.STATE else []
+    for name in found.in_training:
+        around.stop_waiting(around.reach([name]).extra)
+        source.trainable -= {
+            x for x in around.assignments[name] if name in found.states or STATISTIC.search(x)
+        }
+    return found
+
+
+class _Judge:
+    def __init__(self, around: Surroundings, choices: Choices, read: Collection[str], whole: bool) -> None:
+        self._around, self._read, self._whole = around, read, whole
+        collections = around.source.collections
+        self._declared = self._run_by([*collections.get(UPDATE_OPS, ()), *collections.get(LAYER_UPDATES, ())])
+        self._collected = self._run_by(x for entries in collections.values() for x in entries)
+        self._included, self._excluded = self._run_by(choices.include), self._run_by(choices.exclude)
+        self._for_training = self._run_by(collections.get(UPDATE_OPS, ()))
+
+    def _run_by(self, entries: Iterable[Ref]) -> set[str]:
+        """The assignments among `entries`, and those that they group. What a train op runs doesn't count."""
+        around = self._around
+        names = [x for x in map(producer, entries) if x in around.graph.nodes]
+        groups = [name for name in names if name not in around.after_step]
+        needed = around.graph.needed(groups, around.endpoints.cuts, stops=around.model)
+        return around.assignments.keys() & {*names, *needed}
+
+    def role(self, name: str, targets: list[str]) -> _Role | str:
+        """A string says why it can't be told, or why the assignment can't be carried over."""
+        around = self._around
+        if name in self._excluded or name in around.training or name in around.source.initializers:
+            return _Role.OTHER
+        if name in self._included:
+            return self._role_of_own(name, targets[0])
+        is_declared, is_read = name in self._declared, any(x in self._read for x in targets)
+        if around.source.frozen.issuperset(targets):
+            return _Role.OTHER
+        if not (is_read or name in self._collected or STATISTIC.search(targets[0])):
+            return _Role.OTHER
+        reach = around.reach(self._values(name))
+        if not (self._whole and is_declared) and self._is_another_s(name, reach):
+            return _Role.OTHER
+        if name in around.foreign:
+            matters = is_declared or is_read
+            return "and needs data that is no input of the model" if matters else _Role.OTHER
+        if is_declared:
+            return self._role_of_own(name, targets[0])
+        if reach.takes_activations:
+            return self._role_of_measurement(name, targets[0], reach)
+        return self._role_without_data(name, targets[0]) if is_read else _Role.OTHER
+
+    def _values(self, name: str) -> list[Ref]:
+        """The inputs of an assignment, but for its target."""
+        around = self._around
+        is_call = any(around.graph.calls([around.graph.nodes[name]]))
+        return around.inputs[name][0 if is_call else 1 :]
+
+    def _is_another_s(self, name: str, reach: Reach) -> bool:
+        """Whether it belongs to another tower, or to a part of the graph that was cut off."""
+        around = self._around
+        weights = {x for x in reach.extra & around.source.trainable if not STATISTIC.search(x)}
+        if weights.difference(around.assignments[name]) or not around.towers.isdisjoint(reach.extra):
+            return True
+        return name in around.foreign and not reach.takes_activations
+
+    def _role_of_own(self, name: str, target: str) -> _Role:
+        if self._is_constraint(name, target):
+            return _Role.CONSTRAINT
+        is_state = name not in self._for_training and self._is_state(name, target)
+        return _Role.STATE if is_state else _Role.UPDATE
+
+    def _role_of_measurement(self, name: str, target: str, reach: Reach) -> _Role | str:
+        """It follows from the model's activations."""
+        around, is_read = self._around, target in self._read
+        if is_read and self._is_state(name, target):
+            return _Role.STATE
+        is_statistic = bool(STATISTIC.search(target))
+        if not is_read and not (is_statistic and around.graph.spec(target).shape):
+            return _Role.OTHER  # a metric
+        if name in self._collected:
+            return _Role.UPDATE
+        is_weight = target in around.source.trainable and not is_statistic
+        if self._accumulates(name, target, reach) and not is_weight:
+            return _Role.UPDATE
+        return "from the data, which may be an update or an initialization" if is_read else _Role.OTHER
+
+    def _role_without_data(self, name: str, target: str) -> _Role | str:
+        around = self._around
+        variables = around.variables(self._values(name))
+        if around.graph.nodes[name].op in _OVERWRITES and target not in variables:
+            return _Role.OTHER  # It sets the variable, or copies another.
+        if target in around.source.trainable:
+            if not self._is_constraint(name, target):
+                return _Role.OTHER  # An optimizer decays its weights, or averages them.
+            return _Role.CONSTRAINT if name in around.after_step else "and nothing says when it runs"
+        follows_weights = not around.source.trainable.isdisjoint(variables)  # as a power iteration does
+        if follows_weights or name in around.after_step or name in self._collected:
+            return _Role.UPDATE
+        return "and nothing says when it runs"
+
+    def _accumulates(self, name: str, target: str, reach: Reach) -> bool:
+        around = self._around
+        reads = map(around.variable_of, reach.own | reach.extra)
+        return around.graph.nodes[name].op not in _OVERWRITES or target in reads
+
+    def _is_constraint(self, name: str, target: str) -> bool:
+        """Whether it replaces a weight by a function of that weight alone."""
+        around = self._around
+        return (
+            target in around.source.trainable
+            and around.graph.nodes[name].op in _OVERWRITES
+            and name not in around.activations
+            and around.variables(self._values(name)) == {target}
+        )
+
+    def _is_state(self, name: str, target: str) -> bool:
+        """Whether it stores a row for each example as it is, which the model reads at its next call."""
+        around, values = self._around, self._values(name)
+        shape = around.graph.spec(target).shape or []
+        batch_sizes = [(around.graph.spec(x).shape or [None])[0] for x in around.endpoints.flat_inputs]
+        if around.graph.nodes[name].op not in _OVERWRITES or name not in around.activations:
+            return False
+        if len(shape) < 2 or shape[0] not in batch_sizes or STATISTIC.search(target):
+            return False
+        loops = {x for x in around.reach(values).extra if around.graph.nodes[x].op == "Exit"}
+        is_stored = loops or not any(
+            around.graph.nodes[x].op in _ARITHMETIC for x in around.reach(values).extra
+        )
+        return bool(is_stored) and target in around.variables(values)

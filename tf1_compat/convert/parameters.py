@@ -1,0 +1,176 @@
+"""Traces a function for training and for inference, by the parameters that switch between the two."""
+
+import functools
+import inspect
+import random
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from keras_initkit._arguments import invalid
+from tf1_compat._tensorflow import tf
+from tf1_compat.convert.capture import endpoints
+from tf1_compat.convert.capture.live import Trace, takes_keywords
+from tf1_compat.convert.passes.training_ops import Survey
+from tf1_compat.convert.switches import FLAG_VALUES, RATE_VALUES, Candidate, GraphProbe, Search, Settings
+
+_FLAG_NAME = re.compile(
+    r"_*(is|in|b)?_?train(ing)?(_?(phase|mode|flag))?|(phase|mode)_train|learning_phase", re.I
+)
+_TELLING_NAME = re.compile("train|test|eval|infer|phase|mode$|determin|drop|keep", re.IGNORECASE)
+_MODE = re.compile(r"(train|test|eval|infer|predict|val|valid)(ing|ence|u?ation|ion)?", re.IGNORECASE)
+_USUAL_MODES = ("train", "infer", "test", "eval")  # "infer" is the value of tf.estimator.ModeKeys.PREDICT.
+
+
+class Traces(NamedTuple):
+    training: Trace
+    inference: Trace
+    feeds: dict[Any, Any]  # those that are left, for placeholders
+    left_off: list[str]  # the rates whose defaults switch dropout off
+    is_asked_for: bool  # whether the values that were fed explain all training ops in inference
+
+
+class _Tracer:
+    """Every trace sees the same draws from Python's and NumPy's generators."""
+
+    def __init__(self, fn: Callable[..., Any], specs: Any, feeds: Mapping[Any, Any]) -> None:
+        self._fn, self._specs, self._feeds = fn, specs, feeds
+        self._defaults = {name: x.default for name, x in inspect.signature(fn).parameters.items()}
+        self._python, self._numpy = random.getstate(), np.random.get_state()
+        self._traces: dict[str, Trace] = {}
+        self._surveys: dict[str, Survey | None] = {}
+        self.trainable: set[str] = set()
+
+    def trace(self, settings: Settings) -> Trace:
+        if (key := self._key(settings)) not in self._traces:
+            try:
+                self._traces[key] = self._run(lambda: settings)
+            except TypeError as error:
+                if "Python bool" not in str(error):
+                    raise
+                # It hands its flag to tf.cond, so it was written for a placeholder.
+                self._traces[key] = self._run(
+                    lambda: {
+                        name: tf.constant(x) if isinstance(x, bool) else x for name, x in settings.items()
+                    }
+                )
+        return self._traces[key]
+
+    def probe(self, settings: Settings) -> Survey | None:
+        if (key := self._key(settings)) not in self._surveys:
+            try:
+                trace = self.trace(settings)
+                ends = endpoints.find(trace.source, trace.inputs, trace.outputs, None, self._feeds)
+                values = {name: pair[1] for name, pair in ends.feeds.items()}
+                self._surveys[key] = GraphProbe(trace.source, ends)(values)
+                self.trainable |= trace.source.trainable
+            except Exception:  # `fn` may refuse a value in any way. One that is chosen raises again.
+                self._surveys[key] = None
+        return self._surveys[key]
+
+    def _key(self, settings: Settings) -> str:
+        changed = {name: x for name, x in settings.items() if x is not self._defaults[name]}
+        return repr(sorted(changed.items()))
+
+    def _run(self, options: Callable[[], Settings]) -> Trace:
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)
+        return Trace(self._fn, self._specs, options)
+
+
+def trace_both(
+    fn: Callable[..., Any], specs: Any, feeds: Mapping[Any, Any] | None, *, training_in_inference: bool
+) -> Traces:
+    if not callable(fn):
+        raise invalid("fn", fn, "Pass a function of tensors.")
+    free = _free_parameters(fn, specs)
+    given = {name: _pair(name, value) for name, value in (feeds or {}).items() if name in free}
+    others = {name: value for name, value in (feeds or {}).items() if name not in free}
+    found = {name: _candidate(fn, parameter) for name, parameter in free.items()}
+    candidates = [x for name, x in found.items() if x and name not in given]
+    tracer = _Tracer(fn, specs, others)
+    search = Search(tracer.probe, dict(given), tracer.trainable)
+
+    # Each value that is tried builds the model again, so names say where to look first.
+    search.pairs |= {x.name: (True, False) for x in candidates if x.is_named}
+    candidates = [x for x in candidates if not x.is_named]
+    likely = [x for x in candidates if _TELLING_NAME.search(x.name) or not x.has_default]
+    search.find_flags(likely, keep_defaults=training_in_inference)
+    rest = [x for x in candidates if x not in likely]
+    if rest and search.unasked(()):
+        search.find_flags(rest, keep_defaults=training_in_inference)
+    elif not search.pairs:
+        search.find_flags([x for x in rest if not x.is_rate], keep_defaults=training_in_inference)
+    _require_values(free, search)
+
+    training, inference = (tracer.trace(search.settings(training=mode)) for mode in (True, False))
+    is_switched = training is not inference
+    rates = [x for x in candidates if x.is_rate and free[x.name].default in (0, 1)]
+    rates = [x for x in rates if x in likely or not is_switched]
+    left_off = [x.name for x in rates if search.is_left_off(x, training=False)]
+    fed = [Candidate(name, _values_like(fn, pair[1]), has_default=False) for name, pair in given.items()]
+    return Traces(training, inference, others, left_off, bool(fed) and not search.unasked(fed))
+
+
+def _free_parameters(fn: Callable[..., Any], specs: Any) -> dict[str, inspect.Parameter]:
+    """Those that get no input, and that `functools.partial` has given no value."""
+    parameters = inspect.signature(fn).parameters
+    if takes_keywords(fn, specs):
+        taken = set(specs)
+    else:
+        taken = set(list(parameters)[: len(specs) if isinstance(specs, list | tuple) else 1])
+    taken |= set(fn.keywords) if isinstance(fn, functools.partial) else set()
+    return {
+        name: parameter
+        for name, parameter in parameters.items()
+        if name not in taken and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+
+
+def _pair(name: str, value: Any) -> tuple[Any, Any]:
+    if isinstance(value, tuple) and len(value) != 2:
+        raise invalid("feeds", {name: value}, "Pass one value, or a pair (in training, in inference).")
+    return value if isinstance(value, tuple) else (value, value)
+
+
+def _candidate(fn: Callable[..., Any], parameter: inspect.Parameter) -> Candidate | None:
+    name, default = parameter.name, parameter.default
+    has_default = default is not parameter.empty
+    if name in ("is_training", "training") or (_FLAG_NAME.fullmatch(name) and not isinstance(default, str)):
+        is_mode = "mode" in name and not isinstance(default, bool)
+        if not is_mode:
+            return Candidate(name, FLAG_VALUES, has_default, is_named=True)
+    if not has_default or (default is None and _TELLING_NAME.search(name)):
+        is_rate = re.search("keep|rate|prob", name, re.IGNORECASE)
+        return Candidate(name, RATE_VALUES if is_rate else (*_modes(fn), *FLAG_VALUES), has_default)
+    is_rate = type(default) is int and re.search("keep|drop", name, re.IGNORECASE)
+    values = _values_like(fn, float(default) if is_rate else default)
+    return Candidate(name, values, has_default) if values else None
+
+
+def _values_like(fn: Callable[..., Any], value: Any) -> tuple[Any, ...]:
+    """The values to try for a parameter that takes `value`."""
+    if isinstance(value, str):
+        return _modes(fn) if _MODE.fullmatch(value) else ()
+    if isinstance(value, float):
+        return RATE_VALUES if 0 <= value <= 1 else ()
+    return FLAG_VALUES if isinstance(value, int | np.bool_) and value in (0, 1) else ()
+
+
+def _modes(fn: Callable[..., Any]) -> tuple[str, ...]:
+    """The names of modes that `fn` spells out, and then the usual ones."""
+    code = getattr(inspect.unwrap(getattr(fn, "func", fn)), "__code__", None)
+    constants = keras.tree.flatten(list(getattr(code, "co_consts", ())))
+    spelled = [x for x in constants if isinstance(x, str) and _MODE.fullmatch(x)]
+    return tuple(dict.fromkeys([*spelled, *_USUAL_MODES]))
+
+
+def _require_values(free: Mapping[str, inspect.Parameter], search: Search) -> None:
+    if missing := [name for name, x in free.items() if x.default is x.empty and name not in search.pairs]:
+        raise ValueError(
+            f"`fn` also needs {', '.join(map(repr, missing))}. Give each an input, a value, or its values in "
+            f"training and in inference (feeds={{{missing[0]!r}: (0.5, 1.0)}})."
+        )

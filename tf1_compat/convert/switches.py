@@ -1,0 +1,219 @@
+"""Finds what switches a model between training and inference, by trying values and seeing what they do.
+
+The same search serves a graph's placeholders and a function's parameters.
+"""
+
+import copy
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tf1_compat.convert.capture.dataflow import Dataflow
+from tf1_compat.convert.capture.endpoints import Endpoints
+from tf1_compat.convert.capture.flattening import Operation
+from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, fed
+from tf1_compat.convert.capture.source import Source
+from tf1_compat.convert.lowering import Capture
+from tf1_compat.convert.passes.training_ops import BATCH_NORM, Survey, survey
+
+FLAG_VALUES = (True, False)
+RATE_VALUES = (0.5, 1.0, 0.0)  # one that drops, and those at which a keep probability and a rate don't
+
+Settings = Mapping[str, Any]
+Pairs = dict[str, tuple[Any, Any]]  # values in training and in inference
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A placeholder, a variable or a parameter that may be a switch."""
+
+    name: str
+    values: tuple[Any, ...]  # to try
+    has_default: bool
+    is_named: bool = False  # Its name or the user says that it is the training flag.
+
+    @property
+    def is_rate(self) -> bool:
+        return self.values == RATE_VALUES
+
+
+DEFAULT: Any = object()  # in a pair: whatever the candidate has when it is given no value
+
+
+@dataclass
+class Search:
+    """`probe` surveys the model under some settings, or gives None if it can't be built with them."""
+
+    probe: Callable[[Settings], Survey | None]
+    pairs: Pairs
+    trainable: Collection[str]
+
+    def find_flags(self, candidates: Iterable[Candidate], *, keep_defaults: bool) -> None:
+        """Add to `pairs` each candidate that turns dropout or batch statistics on and off in inference.
+
+        One that matters only in training, as a `freeze_batch_norm` does, is an option and no flag.
+        With `keep_defaults`, inference stays as the defaults have it.
+        """
+        ordered = sorted(candidates, key=lambda x: (not x.is_named, x.has_default, x.is_rate))
+        for candidate in ordered:
+            unset = [x for x in ordered if not x.has_default and x.name not in self.pairs and x != candidate]
+            for guess in (0, 1) if unset else (0,):
+                settings = self.settings(training=False) | {x.name: x.values[guess] for x in unset}
+                if pair := self._switch(candidate, settings):
+                    break
+            if candidate.is_named:
+                self.pairs[candidate.name] = pair or (True, False)
+            elif pair and (pair[0] is DEFAULT or not candidate.is_rate):
+                stays = keep_defaults and candidate.has_default
+                self.pairs[candidate.name] = (pair[0], DEFAULT) if stays else pair
+
+    def settings(self, *, training: bool) -> dict[str, Any]:
+        values = {name: pair[not training] for name, pair in self.pairs.items()}
+        return {name: value for name, value in values.items() if value is not DEFAULT}
+
+    def is_left_off(self, candidate: Candidate, *, training: bool) -> bool:
+        """Whether its default switches off something that another value would switch on."""
+        if not candidate.has_default or candidate.name in self.pairs:
+            return False
+        pair = self._switch(candidate, self.settings(training=training))
+        return pair is not None and pair[0] is not DEFAULT
+
+    def unasked(self, given: Iterable[Candidate]) -> dict[str, str]:
+        """The training ops that run in inference, but for those that the `given` values ask for."""
+        settings = self.settings(training=False)
+        found = self.probe(settings)
+        for candidate in given:
+            for value in candidate.values if found and found.ops else ():
+                other = self.probe(settings | {candidate.name: value})
+                if found and other and len(other.ops) < len(found.ops):
+                    found, settings[candidate.name] = other, value
+        return found.ops if found else {}
+
+    def _switch(self, candidate: Candidate, settings: Settings) -> tuple[Any, Any] | None:
+        """The value at which the most training ops run, and that at which the fewest do, if they differ."""
+        tried = [(DEFAULT, self.probe(settings))] if candidate.has_default and not candidate.is_named else []
+        tried += [(value, self.probe({**settings, candidate.name: value})) for value in candidate.values]
+        surveys = [(value, found) for value, found in tried if found]
+        modes = [
+            (on_value, off_value, len(on.ops) - len(off.ops))
+            for on_value, on in surveys
+            for off_value, off in surveys
+            if len(on.ops) > len(off.ops) and (candidate.is_named or self._is_one_model(on, off))
+        ]
+        return max(modes, key=lambda mode: mode[2])[:2] if modes else None
+
+    def _is_one_model(self, on: Survey, off: Survey) -> bool:
+        """A `use_batch_norm` switches batch statistics too, but takes the layer away with them."""
+        if any(name in self.trainable for name in on.variables - off.variables):
+            return False
+        norms_on, norms_off = (list(found.ops.values()).count(BATCH_NORM) for found in (on, off))
+        has_stored = off.variables - on.variables or any(x not in self.trainable for x in off.variables)
+        return norms_on == norms_off or bool(has_stored)
+
+
+class GraphProbe:
+    """Surveys the outputs of a graph, with values in place of some of its tensors."""
+
+    def __init__(self, source: Source, endpoints: Endpoints) -> None:
+        self.capture = Capture(source, replace(endpoints, feeds=dict(endpoints.feeds)))
+        self._surveys: dict[str, Survey | None] = {}
+
+    def __call__(self, settings: Settings) -> Survey | None:
+        key = repr(sorted(settings.items()))
+        if key not in self._surveys:
+            try:
+                self._surveys[key] = self._survey(settings)
+            except ValueError:  # If it does so with the values that are chosen, the conversion reports it.
+                self._surveys[key] = None
+        return self._surveys[key]
+
+    def _survey(self, settings: Settings) -> Survey:
+        flow = self._flow(settings)
+        return survey(flow.graph, filter(None, flow.tensors(self.capture.outputs)))
+
+    def value_of(self, name: str, settings: Settings) -> Any:
+        """That of a tensor, or None if it isn't constant."""
+        flow = self._flow(settings)
+        (tensor,) = flow.tensors([name])
+        return flow.graph.constant(tensor) if tensor else None
+
+    def _flow(self, settings: Settings) -> Dataflow:
+        graph, endpoints = self.capture.source.graph, self.capture.endpoints
+        flattened = copy.copy(self.capture.flattened)
+        flattened.operations = dict(flattened.operations)
+        given = dict.fromkeys(map(fed, endpoints.flat_inputs))
+        for tensor, value in settings.items():
+            name, spec = fed(tensor) if tensor in endpoints.cuts else tensor, graph.spec(tensor)
+            flattened.operations[name] = Operation(name, "Placeholder", [], specs=[spec])
+            given[name] = np.asarray(value, spec.dtype)
+        return Dataflow(flattened, given)
+
+
+def settle(
+    source: Source, endpoints: Endpoints, *, training_in_inference: bool
+) -> tuple[list[str], dict[str, str]]:
+    """Add the graph's switches to the feeds of `endpoints`.
+
+    Returns:
+        The placeholders whose defaults switch a training op off in training, and the training ops that
+        run in inference without the user's word.
+    """
+    probe = GraphProbe(source, endpoints)
+    nodes = probe.capture.graph.nodes
+    scalars = [name for name in nodes if name in source.graph.nodes and _may_switch(source, name)]
+    candidates = [_candidate(source, name) for name in scalars]
+    candidates += [Candidate(name, FLAG_VALUES, has_default=False, is_named=True) for name in endpoints.flags]
+    given = {name: pair for name, pair in endpoints.feeds.items() if name not in endpoints.flags}
+    search = Search(probe, dict(given), source.trainable)
+    search.find_flags(candidates, keep_defaults=training_in_inference)
+    for name, pair in list(search.pairs.items()):
+        values = [
+            probe.value_of(name, search.settings(training=not mode)) if value is DEFAULT else value
+            for mode, value in enumerate(pair)
+        ]
+        if any(value is None for value in values):
+            del search.pairs[name]  # Its default is computed, so no constant can stand for it.
+        else:
+            in_training, in_inference = (np.asarray(x, source.graph.spec(name).dtype) for x in values)
+            endpoints.feeds[name] = search.pairs[name] = in_training, in_inference
+    left_off = [x.name for x in candidates if search.is_left_off(x, training=True)]
+    if training_in_inference:
+        return left_off, {}
+    return left_off, search.unasked(_candidate(source, name) for name in given)
+
+
+def _may_switch(source: Source, name: str) -> bool:
+    op, spec = source.graph.nodes[name].op, source.graph.spec(name)
+    if op in VARIABLES:
+        return spec.dtype == "bool" and spec.shape == []
+    return op in PLACEHOLDERS and not spec.shape and spec.dtype != "string"
+
+
+def _candidate(source: Source, name: str) -> Candidate:
+    node = source.graph.nodes.get(name)
+    is_rate = "float" in source.graph.spec(name).dtype
+    has_default = node is not None and node.op == "PlaceholderWithDefault"
+    return Candidate(name, RATE_VALUES if is_rate else FLAG_VALUES, has_default)
+
+
+def left_off_message(names: Iterable[str]) -> list[str]:
+    return [
+        f"The default of {name!r} switches dropout or batch statistics off, and nothing says what it is in "
+        f"training. Give its values in training and in inference (feeds={{{name!r}: (0.5, 1.0)}}, "
+        f"--feed {name}=0.5,1), or one value for both."
+        for name in names
+    ]
+
+
+def unasked_message(ops: Mapping[str, str]) -> list[str]:
+    if not ops:
+        return []
+    first = {kind: name for name, kind in reversed(ops.items())}
+    listed = " and ".join(f"{kind} (first at {name!r})" for kind, name in sorted(first.items()))
+    return [
+        f"In inference too, the model {listed}, as in training. Convert outputs that were built for "
+        "inference, or the function that builds both, or feed the tensor that switches it (feeds=, --feed). "
+        "If it is meant, say so (training_in_inference=True, --training-in-inference)."
+    ]
