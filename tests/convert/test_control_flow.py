@@ -19,7 +19,7 @@ X, LENGTHS = normal(3, 5, 4), np.array([2, 4, 0], "int32")
 
 @pytest.fixture(params=["v1", "v2"])
 def version(request, monkeypatch):
-    tf.layers  # noqa: B018  Its first use sets the switch.
+    tf.Graph()  # The first one sets the switch.
     switches = importlib.import_module("tensorflow.python.ops.control_flow_util")
     monkeypatch.setattr(switches, "ENABLE_CONTROL_FLOW_V2", request.param == "v2")
 

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from tf1_compat._tensorflow import tf
-from tf1_compat.convert.ops import values
+from tf1_compat.convert.ops import bounds, values
 from tf1_compat.convert.ops.table import lowers
 from tf1_compat.convert.ops.values import Raw, Sizes, as_tensor
 
@@ -41,16 +41,6 @@ def variable(*, name: str, run: Any) -> Any:
     return run.read(name)
 
 
-@lowers("OwnGradient")
-def own_gradient(x: Raw, *, run: Any) -> Any:
-    if run.training:
-        raise ValueError(
-            "TF1 gave it a gradient of its own, which a graph doesn't record, so the model can infer but "
-            "can't train. Write that gradient with tf.stop_gradient, or cut the graph there."
-        )
-    return x
-
-
 @lowers("Cond")
 def cond(condition: Raw, *captured: Raw, then: Body, otherwise: Body, draws: bool, run: Any) -> Any:
     if values.is_host(condition):
@@ -81,20 +71,61 @@ def scan(
     stacked: list[str],
     body: Body,
     draws: bool,
+    test: Body | None = None,
     run: Any,
 ) -> Any:
     """`inputs` are the first state, the sequences and the captured values, in that order.
 
-    The outputs are the last state, and one sequence for each dtype in `stacked`.
+    The outputs are the last state, and one sequence for each dtype in `stacked`. Once `test` fails, the
+    remaining steps don't run. They keep the state, and give zeros.
     """
     state, sequences, captured = inputs[:carried], inputs[carried:][:scanned], inputs[carried + scanned :]
     if draws:
         sequences = (*sequences, run.seeds(steps))
 
+    def arguments(state: Sequence[Any], items: Sequence[Any]) -> tuple[Any, ...]:
+        return run.seeded(items[-1]) if draws else run, *state, *items[:scanned], *captured
+
     def step(state: Sequence[Any], items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        results = body(run.seeded(items[-1]) if draws else run, *state, *items[:scanned], *captured)
+        results = body(*arguments(state, items))
         return results[:carried], results[carried:]
 
+    if test is None:
+        state, outputs = _scan(step, state, sequences, steps, stacked)
+        return [*state, *outputs]
+    blanks = _blank_outputs(step, state, sequences) if stacked else []
+
+    def step_if_running(state: Sequence[Any], items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        *state, running = _tensors(state)
+        given = arguments(state, items)
+        running &= ops.reshape(as_tensor(test(*given)[0]), ())
+
+        def advance() -> list[Any]:
+            results = body(*given)
+            return _steady(state, results[:carried]) + _tensors(results[carried:])
+
+        results = ops.cond(running, advance, lambda: [*state, *blanks])
+        return [*results[:carried], running], list(results[carried:])
+
+    state, outputs = _scan(step_if_running, [*state, np.array(True)], sequences, steps, stacked)
+    return [*state[:carried], *outputs]
+
+
+def _first_or_zeros(sequence: Any) -> Any:
+    zeros = ops.zeros((1, *ops.shape(sequence)[1:]), values.dtype_of(sequence))
+    return ops.concatenate([sequence[:1], zeros])[0]
+
+
+def _blank_outputs(step: Step, state: Sequence[Any], sequences: Sequence[Any]) -> list[Any]:
+    """Zeros like the outputs of a step. One is run for their shapes, which a compiler leaves out."""
+    items = [_first_or_zeros(x) for x in _tensors(sequences)]
+    with bounds.without_errors():
+        return [ops.zeros_like(x) for x in _tensors(step(_tensors(state), items)[1])]
+
+
+def _scan(
+    step: Step, state: Sequence[Any], sequences: Sequence[Any], steps: Any, dtypes: list[str]
+) -> tuple[Any, Any]:
     def on_tensors(state: Sequence[Any], items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         following, outputs = step(state, items or ())
         return _steady(state, following), _tensors(outputs)
@@ -102,18 +133,16 @@ def scan(
     backend = keras.backend.backend()
     try:
         if backend == "torch" and steps:
-            state, outputs = _unrolled(step, state, sequences, steps)
-        elif backend == "tensorflow":
-            state, outputs = _tensorflow_scan(
-                on_tensors, _tensors(state), _tensors(sequences), steps, stacked
-            )
-        else:
-            state, outputs = ops.scan(on_tensors, _tensors(state), _tensors(sequences) or None, steps)
+            return _unrolled(step, state, sequences, steps)
+        if backend == "torch":
+            return state, [x[None][:0] for x in _blank_outputs(step, state, sequences)] if dtypes else []
+        if backend == "tensorflow":
+            return _tensorflow_scan(on_tensors, _tensors(state), _tensors(sequences), steps, dtypes)
+        return tuple(ops.scan(on_tensors, _tensors(state), _tensors(sequences) or None, steps))
     except _ShapeChangeError:
         if not isinstance(steps, int):
             raise
-        state, outputs = _unrolled(step, state, sequences, steps)
-    return [*state, *outputs]
+        return _unrolled(step, state, sequences, steps)
 
 
 def _unrolled(step: Step, state: Sequence[Any], sequences: Sequence[Any], steps: int) -> tuple[Any, Any]:

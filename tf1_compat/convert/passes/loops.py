@@ -1,23 +1,35 @@
 """Turns a TF1 loop into scans, which every backend can differentiate.
 
-The loop's counters give the number of steps. A test that depends on the data masks the steps that
-TF1 would have skipped. Reads of a `TensorArray` at a counter become the scan's sequences, and writes
-its outputs. Stacked cells then get a scan each, with their input's product taken outside it.
+The loop's counters give the number of steps, and a test that depends on the data skips those that TF1
+would not have run. Reads of a `TensorArray` at a counter become the scan's sequences, and writes its
+outputs. Stacked cells then get a scan each, with their input's product taken outside it.
 """
 
+import functools
 from collections import Counter
 from dataclasses import replace
+
+import numpy as np
 
 from tf1_compat.convert.errors import Flaw
 from tf1_compat.convert.ops.stochastic import draws
 from tf1_compat.convert.ordering import ancestors
+from tf1_compat.convert.passes.counters import CountedLoop
 from tf1_compat.convert.passes.graph import Carry, Context, Graph
 from tf1_compat.convert.passes.patterns import match
-from tf1_compat.convert.program import Node, Ref, Spec, producer, ref
+from tf1_compat.convert.program import Block, Node, Ref, Spec, producer, ref
 
-# For each test of a counter against a limit: the direction in which it ends, and if it takes the limit.
-_TESTS = {"Less": (1, 0), "LessEqual": (1, 1), "Greater": (-1, 0), "GreaterEqual": (-1, 1)}
 _PRODUCTS = ("MatMul", "Conv2D", "LSTMBlockCell")
+# What recurrent cells are made of. These can't fail, and have a finite slope at any finite input.
+_HARMLESS = frozenset(
+    {
+        *_PRODUCTS, "Add", "AddN", "AddV2", "Attention", "BatchMatMul", "BatchMatMulV2", "BiasAdd", "Cast",
+        "Concat", "Dropout", "Elu", "Equal", "ExpandDims", "Floor", "Greater", "GreaterEqual", "LayerNorm",
+        "Less", "LessEqual", "LogicalAnd", "LogicalNot", "Maximum", "Mean", "Minimum", "Mul", "Neg", "Pack",
+        "Parameter", "RandomUniform", "Relu", "Reshape", "Select", "SelectV2", "Sigmoid", "Softmax", "Split",
+        "SplitV", "Squeeze", "Sub", "Sum", "Tanh", "Tile", "Transpose", "Unpack", "ZerosLike",
+    }
+)  # fmt: skip
 
 
 def nest_loop(graph: Graph, context: Context) -> None:
@@ -25,98 +37,69 @@ def nest_loop(graph: Graph, context: Context) -> None:
         _LoopBuilder(graph, context).build()
 
 
-class _LoopBuilder:
+class _LoopBuilder(CountedLoop):
     def __init__(self, graph: Graph, context: Context) -> None:
-        self.graph, self.context, self.loop = graph, context, graph.loops[context]
-        self.carries = {carry.parameter: carry for carry in self.loop.carries}
-        self.name = self.loop.carries[0].parameter.rpartition("/")[0] or "while"
-        rank = min(graph.ranks[carry.exit] for carry in self.loop.carries if carry.exit)
-        self.outer = graph.emitter(self.name, context[:-1], rank)
-        self.inner = graph.emitter(self.name, context)
+        super().__init__(graph, context)
         self.sequences: dict[Ref, Ref] = {}  # for each parameter that is scanned
-        self.steps: Ref = ""
-
-    def inside(self, node: Node) -> bool:
-        return self.graph.contexts[node.name] == self.context
-
-    def body(self, *results: Ref) -> list[Node]:
-        return self.graph.needed(results or self._all_results(), self.inside)
-
-    def _all_results(self) -> list[Ref]:
-        return [self.loop.test, *(carry.following for carry in self.carries.values())]
+        self.test: Ref = ""  # if the scan must ask before each step whether to run it
 
     def build(self) -> None:
-        graph = self.graph
-        for node in self.body():  # What is the same at every step is computed once, before them.
-            if node.inputs and not draws([node]) and not any(self.inside(graph.node(x)) for x in node.inputs):
-                graph.contexts[node.name] = self.context[:-1]
+        hoisted = self._hoist_invariants()
         tests = self._count_steps()
         if not self.steps:
+            self._put_back(hoisted)
             return self._build_unbounded()
+        running = self._steps_that_run(tests) if tests else ""
+        if running or not tests:
+            self._take_reads(running)
+        writes = self._take_writes()
+        stacked = [value for _, _, value in writes]
+        overwrites = bool(tests) and any(self._is_filled(carry.initial) for carry, _, _ in writes)
+        if overwrites:
+            stacked.append(self._typed("bool", "Const", value=np.array(True)))
+        if tests:
+            stacked = self._end_early(tests, stacked, hoisted, may_mask=bool(running))
+        sequences = self._scans(stacked)
+        for (carry, indices, _), values in zip(writes, sequences, strict=False):
+            if overwrites and self._is_filled(carry.initial):  # A skipped step leaves what was there.
+                values = self.outer(
+                    "Select", sequences[-1], values, self.outer("ListGather", carry.initial, indices)
+                )
+            self.graph.forward(carry.exit, self.outer("ListScatter", carry.initial, indices, values))
+
+    def _hoist_invariants(self) -> list[Node]:
+        """What is the same at every step is computed once, before them."""
+        graph, hoisted = self.graph, []
+        for node in self.body():
+            if node.inputs and not draws([node]) and not any(self.inside(graph.node(x)) for x in node.inputs):
+                graph.contexts[node.name] = self.context[:-1]
+                hoisted.append(node)
+        return hoisted
+
+    def _put_back(self, hoisted: list[Node]) -> None:
+        """A loop's test may guard what its body computes, so that must not run if no step does."""
+        graph = self.graph
+        wanted = [
+            self.loop.test,
+            *self.sequences.values(),
+            *(x.name for x in hoisted if graph.is_hosted(x.name)),
+        ]
+        outside = {node.name for node in graph.needed(wanted)}
+        graph.contexts.update({node.name: self.context for node in hoisted if node.name not in outside})
+
+    def _is_filled(self, items: Ref) -> bool:
+        """Until its first write, a list is a scalar: its length."""
+        return self.graph.shape(items) != [] or "int" not in self._dtype(items)
+
+    def _take_reads(self, running: Ref) -> None:
+        """A step that is not `running` reads the first item again, as its own may be missing or NaN."""
+        graph = self.graph
         for node in self.body():
             reads_outside = node.op == "ListGather" and not self.inside(graph.node(node.inputs[0]))
             if reads_outside and (indices := self._indices(node.inputs[1])):
+                if running:
+                    indices = self.outer("SelectV2", running, indices, self.carries[node.inputs[1]].initial)
                 graph.forward(node.name, self._item_of(self.outer("ListGather", node.inputs[0], indices)))
-        writes = self._take_writes()
-        stacked = [value for _, _, value in writes]
-        if tests:
-            stacked = self._mask(tests, stacked)
-        for (carry, indices, _), values in zip(writes, self._scans(stacked), strict=True):
-            graph.forward(carry.exit, self.outer("ListScatter", carry.initial, indices, values))
-
-    def _stride(self, parameter: Ref) -> int:
-        """What a counter gains at each step. It is 0 for anything else."""
-        carry = self.carries.get(parameter)
-        if carry and self.graph.is_hosted(carry.initial):
-            for op, sign in (("Add", 1), ("Sub", -1)):
-                found = match(self.graph, carry.following, (op, "counter", "stride"), counter=parameter)
-                stride = self.graph.constant(found["stride"]) if found else None
-                if stride is not None and stride.shape == () and stride.dtype.kind == "i":
-                    return sign * int(stride)
-        return 0
-
-    def _count_steps(self) -> list[Ref]:
-        """Sets `steps` from the tests that bound the loop, and returns the others."""
-        graph, pending, others = self.graph, [self.loop.test], []
-        while pending:
-            node = graph.node(test := pending.pop())
-            left, right = graph.inputs(node) if node.op in (*_TESTS, "LogicalAnd") else ("", "")
-            direction, inclusive = _TESTS.get(node.op, (0, 0))
-            if node.op == "LogicalAnd":
-                pending += [x for x in (left, right) if not graph.constant(x)]  # maximum_iterations alone
-            elif (stride := self._stride(left) * direction) <= 0 or self.inside(limit := graph.node(right)):
-                others.append(test)
-            elif graph.is_hosted(right):
-                start, end = (self.outer("Cast", x, DstT="int32") if self._is_wide(left) else x
-                              for x in (self.carries[left].initial, right))  # fmt: skip
-                span = self.outer("Sub", *(end, start)[::direction])
-                steps = self.outer("FloorDiv", self.outer("Add", span, stride - 1 + inclusive), stride)
-                self.steps = self.outer("Minimum", self.steps, steps) if self.steps else steps
-            elif limit.op == "Minimum" and direction > 0:
-                pending += [self._typed("bool", node.op, left, bound) for bound in limit.inputs]
-            else:
-                others.append(test)
-        self.steps = self.steps and self.outer("Maximum", self.steps, 0)
-        return others
-
-    def _is_wide(self, counter: Ref) -> bool:
-        return self._dtype(counter) != "int32"
-
-    def _dtype(self, value: Ref) -> str:
-        return self.graph.specs[self.graph.resolve(value)].dtype
-
-    def _typed(self, dtype: str, op: str, *inputs: Ref) -> Ref:
-        value = self.inner(op, *inputs)
-        self.graph.specs.setdefault(value, Spec(value, None, dtype))
-        return value
-
-    def _indices(self, counter: Ref) -> Ref:
-        """The values that `counter` takes, or "" if it is no counter."""
-        if not (stride := self._stride(counter)):
-            return ""
-        start = self.carries[counter].initial
-        end = self.outer("Add", start, self.outer("Mul", self.steps, stride))
-        return self.outer("Range", start, end, stride, Tidx="int32")
 
     def _item_of(self, sequence: Ref) -> Ref:
         parameter = self.inner("Parameter")
@@ -146,14 +129,35 @@ class _LoopBuilder:
         node = self.graph.node(carry.following)
         return node.op == "Concat" and carry.parameter in self.graph.inputs(node)
 
-    def _mask(self, tests: list[Ref], stacked: list[Ref]) -> list[Ref]:
-        """Once a test fails, the state stands still, so the test goes on failing."""
-        active = tests[0]
-        for test in tests[1:]:
-            active = self._typed("bool", "LogicalAnd", active, test)
+    def _end_early(
+        self, tests: list[Ref], stacked: list[Ref], hoisted: list[Node], *, may_mask: bool
+    ) -> list[Ref]:
+        """A plain recurrent cell runs its idle steps and discards them, which is quicker than a branch.
+
+        Any other body might fail in such a step, or put NaN into the gradient, so the scan skips it.
+        """
+        for carry in filter(self._grows, self.carries.values()):
+            self._refuse(carry, "ConcatV2", "it grows the state of a loop whose end depends on the data")
+        active = functools.reduce(functools.partial(self._typed, "bool", "LogicalAnd"), tests)
+        if may_mask and self._is_plain_cell(stacked):
+            return self._mask(active, stacked)
+        self._put_back(hoisted)
+        self.test = active
+        return stacked
+
+    def _is_plain_cell(self, stacked: list[Ref]) -> bool:
+        graph = self.graph
+        body = self.body(*stacked, *(carry.following for carry in self.carries.values()))
+        return any(node.op in _PRODUCTS for node in body) and all(
+            node.op in _HARMLESS
+            or graph.is_hosted(node.name)
+            or (node.op == "RealDiv" and not self.inside(graph.node(node.inputs[1])))
+            for node in body
+        )
+
+    def _mask(self, active: Ref, stacked: list[Ref]) -> list[Ref]:
+        """Once the test fails, the state stands still, so the test goes on failing."""
         for name, carry in self.carries.items():
-            if self._grows(carry):
-                self._refuse(carry, "ConcatV2", "it grows the state of a loop whose end depends on the data")
             kept = self._typed(self._dtype(name), "SelectV2", active, carry.following, name)
             self.carries[name] = replace(carry, following=kept)
         return [
@@ -167,9 +171,11 @@ class _LoopBuilder:
         """The needed state, in groups that each depend only on themselves and on earlier ones."""
         reads = {name: self._read_by(carry.following) for name, carry in self.carries.items()}
         wanted = [name for name, carry in self.carries.items() if carry.exit] + self._read_by(*stacked)
+        wanted += self._read_by(self.test) if self.test else []
         needed = ancestors(wanted, reads.__getitem__)
         reach = {name: ancestors([name], reads.__getitem__) for name in self.carries if name in needed}
-        if any(map(self._grows, self.carries.values())):  # What changes its shape can't be stacked.
+        # What changes its shape can't be stacked, and one test can't end several scans.
+        if self.test or any(map(self._grows, self.carries.values())):
             return [[self.carries[name] for name in reach]]
         groups: list[list[Carry]] = [[]]
         done: set[str] = set()
@@ -209,9 +215,11 @@ class _LoopBuilder:
         graph, results = self.graph, [carry.following for carry in carries] + stacked
         for node in self.body(*results):
             self._multiply_inputs_outside(node)
-        items = [node.name for node in self.body(*results) if node.name in self.sequences]
+        tests = [self.test] if self.test else []
+        items = [node.name for node in self.body(*results, *tests) if node.name in self.sequences]
         parameters = [carry.parameter for carry in carries] + items
-        body = graph.block(parameters, results, self.inside)
+        blocks = self._blocks(parameters, self.test, results)
+        body = blocks["body"]
         scan = self.outer(
             "Scan",
             self.steps,
@@ -221,8 +229,8 @@ class _LoopBuilder:
             carried=len(carries),
             scanned=len(items),
             stacked=[self._dtype(value) for value in stacked],
-            body=body,
-            draws=draws(body.nodes),
+            **blocks,
+            draws=any(draws(block.nodes) for block in blocks.values()),
         )
         self._finish(scan, carries)
         outputs = [ref(scan, len(carries) + index) for index in range(len(stacked))]
@@ -232,6 +240,15 @@ class _LoopBuilder:
             shape = None if item is None else [None if length is None else int(length), *item]
             graph.specs[output] = Spec(output, shape, self._dtype(value))
         return outputs
+
+    def _blocks(self, parameters: list[Ref], test: Ref, results: list[Ref]) -> dict[str, Block]:
+        """The body and any test, which take the same arguments."""
+        if not test:
+            return {"body": self.graph.block(parameters, results, self.inside)}
+        tester = self.graph.block(parameters, [test], self.inside)
+        body = self.graph.block(tester.parameters, results, self.inside)
+        tester.parameters = body.parameters
+        return {"test": tester, "body": body}
 
     def _multiply_inputs_outside(self, node: Node) -> None:
         """`concat([x, h]) @ kernel` is `x @ top + h @ bottom`, and all steps can share the first product."""
@@ -261,11 +278,9 @@ class _LoopBuilder:
         for carry in carries:
             if graph.node(carry.following).op == "ListScatter":
                 self._refuse(carry, "TensorArrayWrite", "its loop has no bound; pass maximum_iterations")
-        test = graph.block(parameters, [self.loop.test], self.inside)
-        body = graph.block(test.parameters, [carry.following for carry in carries], self.inside)
-        test.parameters = body.parameters
-        inputs = [carry.initial for carry in carries] + body.parameters[len(carries) :]
-        node = self.outer("While", *inputs, carried=len(carries), test=test, body=body)
-        if draws(test.nodes + body.nodes):
+        blocks = self._blocks(parameters, self.loop.test, [carry.following for carry in carries])
+        inputs = [carry.initial for carry in carries] + blocks["body"].parameters[len(carries) :]
+        node = self.outer("While", *inputs, carried=len(carries), **blocks)
+        if any(draws(block.nodes) for block in blocks.values()):
             graph.flaws[node] = Flaw("While", node, "it is random and has no bound; pass maximum_iterations")
         self._finish(node, carries)
