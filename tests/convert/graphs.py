@@ -59,7 +59,7 @@ def check(fn, *arrays, reference=None, gradient=True, free_axes=1):
     def run(*tensors):
         return keras.tree.flatten(model(list(tensors))), [slope_of(*tensors) for _ in slopes]
 
-    actual = _compiled(run, inputs)(*map(keras.ops.convert_to_tensor, arrays))
+    actual = compiled(run, inputs)(*map(keras.ops.convert_to_tensor, arrays))
     for ours, theirs in zip(keras.tree.flatten(actual), expected + slopes, strict=True):
         ours = to_numpy(ours)
         assert (ours.shape, ours.dtype.kind) == (theirs.shape, theirs.dtype.kind)
@@ -67,7 +67,7 @@ def check(fn, *arrays, reference=None, gradient=True, free_axes=1):
     return model
 
 
-def _compiled(function, placeholders):
+def compiled(function, placeholders):
     if BACKEND == "tensorflow":  # The free axes stay unknown in the trace.
         signature = [tf.TensorSpec(list(x.shape.as_list()), x.dtype) for x in placeholders]
         return tf.function(function, input_signature=signature, autograph=False)

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 from tf1_compat.convert import limits
 from tf1_compat.convert.capture.flattening import Flattened, Operation
-from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, VARIABLES
+from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, VARIABLES, registered_op
 from tf1_compat.convert.capture.spellings import ASSIGNMENTS, COPIES, SPELLINGS
 from tf1_compat.convert.errors import Flaw
 from tf1_compat.convert.ops import LOWERINGS
+from tf1_compat.convert.ops.attributes import unread_attributes
 from tf1_compat.convert.ordering import ancestors, parents_first
 from tf1_compat.convert.passes.graph import Carry, Context, Graph, Guard, Loop
 from tf1_compat.convert.passes.patterns import match
@@ -117,12 +118,13 @@ class Dataflow:
         self._flows.update({ref(operation.name, i): flow for i, flow in enumerate(outputs) if flow})
 
     def _with_own_gradient(self, operation: Operation, first: _Flow, flow: _Flow) -> _Flow:
-        """A graph names its own gradient function, and doesn't hold it. Two common ones are known."""
+        """A graph names its own gradient function, and doesn't hold it. The common ones are known."""
         graph, name = self.graph, operation.attr(OWN_GRADIENT)
         emit, value = graph.emitter(operation.name, flow.context), self._read(flow, flow.after)
         if name == "Identity":  # the straight-through estimator
-            x = self._read(first, flow.after)
-            result = emit("Add", emit("StopGradient", value), emit("Sub", x, emit("StopGradient", x)))
+            result = emit("StraightThrough", value, self._read(first, flow.after))
+        elif name == "StopGradient":
+            result = emit("StopGradient", value)
         elif match(graph, value, ("Mul", "x", ("Sigmoid", "_"))):  # tf.nn.swish, which only saves memory
             return flow
         else:
@@ -170,6 +172,10 @@ class Dataflow:
             return self._unsupported(operation, "it grows as it is written" if op == "TensorArrayV3" else "")
         if foreign := {spec.dtype for spec in operation.specs} - DTYPES:
             return self._unsupported(operation, f"of type {min(foreign)}", only_if_needed=True)
+        if op != "Const" and (unread := next(unread_attributes(registered_op(op), operation.attrs), None)):
+            return self._unsupported(
+                operation, f"with {unread}={operation.attr(unread)!r}", only_if_needed=True
+            )
         names = LOWERINGS[op].attributes & operation.attrs.keys() if op in LOWERINGS else ["value"]
         if operation.specs:  # Folding asks how large the result is.
             self.graph.specs.setdefault(operation.name, operation.specs[0])
@@ -190,7 +196,10 @@ class Dataflow:
             return here._replace(value=self._unsupported(operation, reason)[0])
         old, emit = self._read(target, after=-1), self.graph.emitter(operation.name, here.context)
         values = [self._read(flow, here.after) for flow in arguments]
-        merged = new = ASSIGNMENTS[operation.op](emit, operation.attr, old, *values)
+        new = emit("StopGradient", ASSIGNMENTS[operation.op](emit, operation.attr, old, *values))
+        if "float" in self.graph.specs[target.value].dtype:  # A later read's gradient goes to the variable.
+            new = emit("StraightThrough", new, old)
+        merged = new
         for depth, (condition, side) in reversed(list(enumerate(here.context))):
             sides = (old, merged) if side else (merged, old)
             merged = self.graph.add(

@@ -26,10 +26,10 @@ _UNSAFE = re.compile(
 
 
 @functools.cache
-def _registered(op: str) -> Any:
+def registered_op(op: str) -> Any:
     try:
         return tf.Graph().op_def_for_type(op)
-    except tf.errors.NotFoundError:
+    except (tf.errors.NotFoundError, RuntimeError):
         return None
 
 
@@ -56,7 +56,7 @@ class GraphDef:
         self.functions = {function.signature.name: function for function in proto.library.function}
 
     def op_def(self, op: str) -> Any:
-        return self.functions[op].signature if op in self.functions else _registered(op)
+        return self.functions[op].signature if op in self.functions else registered_op(op)
 
     def attributes(self, node: Any) -> dict[str, Any]:
         """With the defaults that an export may have stripped, or that came after it."""

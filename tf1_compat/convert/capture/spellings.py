@@ -35,6 +35,7 @@ SPELLINGS: dict[str, Spelling] = {
         np.float32(attr("max")),
         num_bits=attr("num_bits"),
         narrow_range=attr("narrow_range"),
+        by_reciprocal=True,
     ),
     "InTopK": lambda emit, attr, scores, targets: emit("InTopKV2", scores, targets, attr("k")),
     "IsVariableInitialized": lambda emit, attr, _: emit("Const", value=np.array(True)),

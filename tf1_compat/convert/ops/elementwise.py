@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons and logic."""
+"""Arithmetic, comparisons and logic. division.py has quotients and remainders."""
 
 import functools
 import operator
@@ -9,17 +9,18 @@ import numpy as np
 from keras import ops
 
 from tf1_compat.convert.ops import values
+from tf1_compat.convert.ops.gradients import stop_gradient
 from tf1_compat.convert.ops.table import Host, lowers
-from tf1_compat.convert.ops.values import Operand, Raw, Tensor, library
+from tf1_compat.convert.ops.values import Operand, Tensor, library
 
 _UNARY = {
     "Acos": "arccos", "Acosh": "arccosh", "Asin": "arcsin", "Asinh": "arcsinh", "Atan": "arctan",
-    "Atanh": "arctanh", "Ceil": "ceil", "Cos": "cos", "Cosh": "cosh", "Exp": "exp", "Expm1": "expm1",
-    "Floor": "floor", "Inv": "reciprocal", "IsFinite": "isfinite", "IsInf": "isinf", "IsNan": "isnan",
-    "Log": "log", "Log1p": "log1p", "LogicalNot": "logical_not", "Neg": "negative",
-    "Reciprocal": "reciprocal", "Rint": "round", "Round": "round", "Sign": "sign", "Sin": "sin",
-    "Sinh": "sinh", "Sqrt": "sqrt", "Square": "square", "Tan": "tan",
+    "Atanh": "arctanh", "Cos": "cos", "Cosh": "cosh", "Exp": "exp", "Expm1": "expm1", "Inv": "reciprocal",
+    "IsFinite": "isfinite", "IsInf": "isinf", "IsNan": "isnan", "Log": "log", "Log1p": "log1p",
+    "LogicalNot": "logical_not", "Neg": "negative", "Reciprocal": "reciprocal", "Sin": "sin", "Sinh": "sinh",
+    "Sqrt": "sqrt", "Square": "square", "Tan": "tan",
 }  # fmt: skip
+_ROUNDINGS = {"Ceil": "ceil", "Floor": "floor", "Rint": "round", "Round": "round"}
 _BINARY = {
     "Atan2": "arctan2", "BitwiseAnd": "bitwise_and", "BitwiseOr": "bitwise_or", "BitwiseXor": "bitwise_xor",
     "Equal": "equal", "Greater": "greater", "GreaterEqual": "greater_equal", "Less": "less",
@@ -27,15 +28,21 @@ _BINARY = {
     "NotEqual": "not_equal",
 }  # fmt: skip
 # Both sides have one dtype, so the operators can skip the search for a common one, which is slow on torch.
-_OPERATORS = {
-    "Add": operator.add, "AddV2": operator.add, "FloorDiv": operator.floordiv, "FloorMod": operator.mod,
-    "Mul": operator.mul, "Sub": operator.sub,
-}  # fmt: skip
+_OPERATORS = {"Add": operator.add, "AddV2": operator.add, "Mul": operator.mul, "Sub": operator.sub}
 
 
 def _unary(name: str) -> Callable[..., Any]:
     def apply(x: Tensor) -> Any:
         return getattr(library(x), name)(x)
+
+    return apply
+
+
+def _rounding(name: str) -> Callable[..., Any]:
+    """TF1 passes no gradient back. A gradient of zero could still turn into NaN on its way."""
+
+    def apply(x: Tensor) -> Any:
+        return getattr(library(x), name)(stop_gradient(x)) if values.is_float(x) else x
 
     return apply
 
@@ -56,33 +63,53 @@ def _operator(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 for op_type, name in _UNARY.items():
     lowers(op_type, host=Host.ARRAYS)(_unary(name))
+for op_type, name in _ROUNDINGS.items():
+    lowers(op_type, host=Host.ARRAYS)(_rounding(name))
 for op_type, name in _BINARY.items():
     lowers(op_type, host=Host.ARRAYS)(_binary(name))
 for op_type, function in _OPERATORS.items():
     lowers(op_type, host=Host.SIZES)(_operator(function))
-lowers("RealDiv", host=Host.ARRAYS)(_operator(operator.truediv))
-lowers("Pow", host=Host.ARRAYS)(_operator(operator.pow))
 
 
-def _extreme(name: str, of_sizes: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+@lowers("Pow", host=Host.ARRAYS)
+def power(x: Operand, y: Operand) -> Any:
+    """The slope in `y` has a factor `log(x)`, which TF1 takes for 0 unless `x` is positive."""
+    if values.is_host(y) or not ops.is_tensor(y) or not values.is_float(y):
+        return x**y
+    x = ops.convert_to_tensor(x, values.dtype_of(y))
+    return x ** ops.where(x > 0, y, ops.stop_gradient(y))
+
+
+def _extreme(beats: Callable[[Any, Any], Any], of_sizes: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """A tie goes to `x`, gradient and all. JAX's and torch's own maximum would split it."""
     on_objects = np.frompyfunc(lambda a, b: values.wrap(of_sizes(values.unwrap(a), values.unwrap(b))), 2, 1)
 
     def apply(x: Tensor, y: Tensor) -> Any:
         if values.is_host(x) and object in (x.dtype, y.dtype):
             return np.asarray(on_objects(x, y), object)
-        return getattr(library(x), name)(x, y)
+        return library(x).where(beats(y, x), y, x)
 
     return apply
 
 
-lowers("Maximum", host=Host.SIZES)(_extreme("maximum", values.larger))
-lowers("Minimum", host=Host.SIZES)(_extreme("minimum", values.smaller))
+maximum = lowers("Maximum", host=Host.SIZES)(_extreme(operator.gt, values.larger))
+minimum = lowers("Minimum", host=Host.SIZES)(_extreme(operator.lt, values.smaller))
+
+
+def without_nan(x: Any, value: float) -> Any:
+    xp = library(x)
+    return xp.where(xp.isnan(x), value, x) if values.is_float(x) else x
+
+
+@lowers("Sign", host=Host.ARRAYS)
+def sign(x: Tensor) -> Any:
+    return library(x).sign(without_nan(x, 0))
 
 
 @lowers("Abs", host=Host.ARRAYS)
 def absolute(x: Tensor) -> Any:
     # JAX's abs has a slope of 1 at 0, so an L1 penalty would move a zero.
-    return x * library(x).sign(x)
+    return x * library(x).sign(stop_gradient(x))
 
 
 @lowers("Rsqrt", host=Host.ARRAYS)
@@ -105,35 +132,9 @@ def lgamma(x: Tensor) -> Any:
     return ops.lgamma(x)
 
 
-@lowers("Div", host=Host.ARRAYS)
-def div(x: Tensor, y: Tensor) -> Any:
-    return x / y if values.is_float(x) else truncate_div(x, y)
-
-
-@lowers("TruncateDiv", host=Host.ARRAYS)
-def truncate_div(x: Tensor, y: Tensor) -> Any:
-    return abs(x) // abs(y) * library(x).sign(x) * library(x).sign(y)
-
-
-@lowers("Mod", "TruncateMod", host=Host.ARRAYS)
-def truncate_mod(x: Tensor, y: Tensor) -> Any:
-    return x - y * truncate_div(x, y)
-
-
-@lowers("DivNoNan")
-def div_no_nan(x: Tensor, y: Tensor) -> Any:
-    zero = ops.equal(y, 0)
-    return ops.where(zero, ops.zeros_like(x), x) / ops.where(zero, ops.ones_like(y), y)
-
-
 @lowers("MulNoNan")
 def mul_no_nan(x: Tensor, y: Tensor) -> Any:
-    return ops.where(ops.equal(y, 0), ops.zeros_like(x), x) * y
-
-
-@lowers("Xdivy")
-def xdivy(x: Tensor, y: Tensor) -> Any:
-    return x / ops.where(ops.equal(x, 0), ops.ones_like(y), y)
+    return ops.where(ops.equal(y, 0) & ~ops.isfinite(x), ops.zeros_like(x), x) * y
 
 
 @lowers("Xlogy")
@@ -153,8 +154,8 @@ def approximate_equal(x: Tensor, y: Tensor, *, tolerance: float) -> Any:
 
 @lowers("Bucketize")
 def bucketize(x: Tensor, *, boundaries: list[float]) -> Any:
-    passed = ops.greater_equal(ops.cast(x, "float32")[..., None], np.array(boundaries, "float32"))
-    return ops.sum(ops.cast(passed, "int32"), -1)
+    ahead = ops.less(ops.cast(x, "float32")[..., None], np.array(boundaries, "float32"))
+    return len(boundaries) - ops.sum(ops.cast(ahead, "int32"), -1)
 
 
 @lowers("AddN", "AccumulateNV2", host=Host.ARRAYS)
@@ -164,7 +165,7 @@ def add_n(*terms: Tensor) -> Any:
 
 @lowers("ClipByValue", host=Host.ARRAYS)
 def clip_by_value(x: Tensor, low: Tensor, high: Tensor) -> Any:
-    return library(x).maximum(library(x).minimum(x, high), low)
+    return maximum(minimum(x, high), low)
 
 
 @lowers("Select", host=Host.ARRAYS)
@@ -183,8 +184,3 @@ def select_v2(condition: Tensor, x: Tensor, y: Tensor) -> Any:
 @lowers("Cast", host=Host.ARRAYS)
 def cast(x: Tensor, *, DstT: str) -> Any:
     return x.astype(DstT) if values.is_host(x) else ops.cast(x, values.native(DstT))
-
-
-@lowers("StopGradient", host=Host.SIZES)
-def stop_gradient(x: Raw) -> Any:
-    return x if values.is_host(x) else ops.stop_gradient(x)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from tf1_compat.convert.ops import values
@@ -11,81 +12,90 @@ from tf1_compat.convert.ops.table import lowers
 from tf1_compat.convert.ops.values import Sizes, Static, Tensor
 
 
-def _scale(source: Any, target: Any, align_corners: bool) -> Any:
-    old, new = ops.cast(source, "float32"), ops.cast(target, "float32")
-    return ops.where((new > 1) & align_corners, (old - 1) / ops.maximum(new - 1, 1), old / new)
+class _Axis:
+    """One axis of a resize, in TensorFlow's own float32 arithmetic.
 
+    That runs in NumPy if both sizes are known, as a compiler may round otherwise and pick another pixel.
+    """
 
-def _centres(source: Any, target: Any, align_corners: bool, half_pixel: bool) -> Any:
-    """Where each new pixel lies in the old ones, in TensorFlow's own float32 arithmetic."""
-    return (ops.cast(ops.arange(target), "float32") + 0.5 * half_pixel) * _scale(
-        source, target, align_corners
-    )
+    def __init__(self, x: Any, axis: int, size: Any, align_corners: bool) -> None:
+        self.axis, self.source, self.size = axis, ops.shape(x)[axis], size
+        self.is_known = isinstance(self.source, int) and isinstance(size, int)
+        self.xp = xp = np if self.is_known else ops
+        old, new = self.floats(self.source), self.floats(size)
+        self.scale = xp.where((new > 1) & align_corners, (old - 1) / xp.maximum(new - 1, 1), old / new)
 
+    def floats(self, x: Any) -> Any:
+        return np.asarray(x, "float32") if self.is_known else ops.cast(x, "float32")
 
-def _pixels(x: Any, positions: Any, axis: int) -> Any:
-    return ops.take(x, ops.clip(ops.cast(positions, "int32"), 0, ops.shape(x)[axis] - 1), axis)
+    def positions(self, offset: float) -> Any:
+        """Where the point `offset` into each new pixel lies in the old ones."""
+        return (self.floats(self.xp.arange(self.size)) + offset) * self.scale
+
+    def pixels(self, x: Any, positions: Any) -> Any:
+        return ops.take(x, ops.clip(ops.cast(positions, "int32"), 0, self.source - 1), self.axis)
+
+    def spread(self, weights: Any) -> Any:
+        """`weights`, made to broadcast over the later axes of an image."""
+        return ops.convert_to_tensor(weights[..., *[None] * (3 - self.axis)])
+
+    def weighted(self, x: Any, positions: Any, weights: Any) -> Any:
+        """Each row of `positions` and `weights` makes one new pixel."""
+        return ops.sum(self.pixels(x, positions) * self.spread(weights), self.axis + 1)
 
 
 @lowers("ResizeNearestNeighbor")
 def resize_nearest(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_centers: bool) -> Any:
-    for axis, size in enumerate(sizes, 1):
-        source = ops.shape(x)[axis]
-        if isinstance(size, int) and isinstance(source, int) and not (align_corners or size % source):
-            x = ops.repeat(x, size // source, axis)
+    for index, size in enumerate(sizes, 1):
+        axis = _Axis(x, index, size, align_corners)
+        nearest = axis.xp.floor(axis.positions(0.5 * half_pixel_centers) + 0.5 * align_corners)
+        times = size // axis.source
+        if axis.is_known and np.array_equal(nearest, np.arange(axis.source).repeat(times)):
+            x = ops.repeat(x, times, index)
         else:
-            centres = _centres(source, size, align_corners, half_pixel_centers)
-            x = _pixels(x, ops.floor(centres + 0.5 * align_corners), axis)
+            x = axis.pixels(x, nearest)
     return x
 
 
 @lowers("ResizeBilinear")
 def resize_bilinear(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_centers: bool) -> Any:
-    x = ops.cast(x, "float32")
-    for axis, size in enumerate(sizes, 1):
-        centres = _centres(ops.shape(x)[axis], size, align_corners, half_pixel_centers)
-        centres -= 0.5 * half_pixel_centers
-        below = ops.floor(centres)
-        low, high = _pixels(x, below, axis), _pixels(x, below + 1, axis)
-        x = low + (high - low) * ops.reshape(centres - below, (-1, *[1] * (3 - axis)))
+    x, offset = ops.cast(x, "float32"), 0.5 * half_pixel_centers
+    for index, size in enumerate(sizes, 1):
+        axis = _Axis(x, index, size, align_corners)
+        centres = axis.positions(offset) - offset
+        below = axis.xp.floor(centres)
+        low, high = axis.pixels(x, below), axis.pixels(x, below + 1)
+        x = low + (high - low) * axis.spread(centres - below)
     return x
 
 
 @lowers("ResizeBicubic")
 def resize_bicubic(x: Tensor, sizes: Sizes, *, align_corners: bool, half_pixel_centers: bool) -> Any:
     """Keys' kernel, at the nearest of the 1,024 offsets in TensorFlow's table."""
-    x, a = ops.cast(x, "float32"), -0.5 if half_pixel_centers else -0.75
-    for axis, size in enumerate(sizes, 1):
-        source = ops.shape(x)[axis]
-        centres = _centres(source, size, align_corners, half_pixel_centers) - 0.5 * half_pixel_centers
-        below, taps = ops.floor(centres)[:, None], ops.arange(-1, 3, dtype="float32")
-        d = abs(ops.round((centres[:, None] - below) * 1024) / 1024 - taps)
-        weights = ops.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
+    x, offset, a = ops.cast(x, "float32"), 0.5 * half_pixel_centers, -0.5 if half_pixel_centers else -0.75
+    for index, size in enumerate(sizes, 1):
+        axis = _Axis(x, index, size, align_corners)
+        xp, centres = axis.xp, (axis.positions(offset) - offset)[:, None]
+        below, taps = xp.floor(centres), xp.arange(-1, 3, dtype="float32")
+        d = abs(xp.round((centres - below) * 1024) / 1024 - taps)
+        weights = xp.where(d <= 1, ((a + 2) * d - a - 3) * d * d + 1, a * (((d - 5) * d + 8) * d - 4))
         if half_pixel_centers:  # Pixels beyond the edge don't count.
-            weights *= ops.cast((below + taps >= 0) & (below + taps < ops.cast(source, "float32")), "float32")
-            weights /= ops.sum(weights, 1, keepdims=True)
-        x = _weighted(x, below + taps, weights, axis)
+            weights *= axis.floats((below + taps >= 0) & (below + taps < axis.floats(axis.source)))
+            weights /= xp.sum(weights, 1, keepdims=True)
+        x = axis.weighted(x, below + taps, weights)
     return x
 
 
 @lowers("ResizeArea")
 def resize_area(x: Tensor, sizes: Sizes, *, align_corners: bool) -> Any:
     x = ops.cast(x, "float32")
-    for axis, size in enumerate(sizes, 1):
-        source = ops.shape(x)[axis]
-        scale, starts = (
-            _scale(source, size, align_corners),
-            _centres(source, size, align_corners, False)[:, None],
-        )
-        pixels = ops.floor(starts) + ops.cast(ops.arange(source // values.larger(size - 1, 1) + 2), "float32")
-        overlaps = ops.minimum(pixels + 1, starts + scale) - ops.maximum(pixels, starts)
-        x = _weighted(x, pixels, ops.maximum(overlaps, 0) / scale, axis)
+    for index, size in enumerate(sizes, 1):
+        axis = _Axis(x, index, size, align_corners)
+        xp, starts = axis.xp, axis.positions(0)[:, None]
+        pixels = xp.floor(starts) + axis.floats(xp.arange(axis.source // values.larger(size - 1, 1) + 2))
+        overlaps = xp.minimum(pixels + 1, starts + axis.scale) - xp.maximum(pixels, starts)
+        x = axis.weighted(x, pixels, xp.maximum(overlaps, 0) / axis.scale)
     return x
-
-
-def _weighted(x: Any, positions: Any, weights: Any, axis: int) -> Any:
-    """Each row of `positions` and `weights` makes one new pixel."""
-    return ops.sum(_pixels(x, positions, axis) * weights[:, :, *[None] * (3 - axis)], axis + 1)
 
 
 @lowers("DepthToSpace")

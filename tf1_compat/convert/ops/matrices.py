@@ -6,6 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from tf1_compat.convert.ops.elementwise import cast
+from tf1_compat.convert.ops.gradients import straight_through
 from tf1_compat.convert.ops.table import lowers
 from tf1_compat.convert.ops.values import Static, Tensor, dtype_of
 
@@ -25,7 +27,9 @@ def matmul(a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Any
 
 
 @lowers("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def batch_matmul(a: Tensor, b: Tensor, *, adj_x: bool, adj_y: bool) -> Any:
+def batch_matmul(a: Tensor, b: Tensor, *, adj_x: bool, adj_y: bool, Tout: str = "") -> Any:
+    if Tout and not dtype_of(a) == dtype_of(b) == Tout:
+        a, b = cast(a, DstT=Tout), cast(b, DstT=Tout)
     return matmul(a, b, transpose_a=adj_x, transpose_b=adj_y)
 
 
@@ -75,9 +79,10 @@ def matrix_set_diag(x: Tensor, diagonal: Tensor, k: Static = 0) -> Any:
 
 @lowers("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 def matrix_diag_part(x: Tensor, k: Static = 0, _padding: Static = 0) -> Any:
-    if not isinstance(k, int):
+    offset, *others = set(k) if isinstance(k, list) else [k]
+    if others:
         raise ValueError("only one diagonal at a time is supported")
-    return ops.diagonal(x, k, -2, -1)
+    return ops.diagonal(x, offset, -2, -1)
 
 
 @lowers("DiagPart")
@@ -89,7 +94,8 @@ def diag_part(x: Tensor) -> Any:
 
 @lowers("Cholesky")
 def cholesky(x: Tensor) -> Any:
-    return ops.cholesky(x)
+    """TF1 reads the lower triangle alone, and gives a symmetric gradient."""
+    return ops.cholesky(straight_through(ops.where(_offsets(x) <= 0, x, _turned(x)), x))
 
 
 @lowers("MatrixInverse")

@@ -10,8 +10,22 @@ import keras
 import numpy as np
 from keras import ops
 
+from tf1_compat.convert.ops import bounds
+from tf1_compat.convert.ops.division import exact_divide
+from tf1_compat.convert.ops.gradients import gradient_of, straight_through
 from tf1_compat.convert.ops.table import lowers
 from tf1_compat.convert.ops.values import Tensor, dtype_of
+
+_SELU_SCALE = 1.0507009873554805
+
+
+def selu(x: Any) -> Any:
+    """At 0, TensorFlow has the slope from above, and the other backends that from below."""
+    y = keras.activations.selu(x)
+    if keras.backend.backend() == "tensorflow":
+        return y
+    return ops.where(ops.equal(x, 0), _SELU_SCALE * x, y)
+
 
 # A scope's layer shows the one that it ends in as its `activation`, as Keras' own layers do.
 ACTIVATIONS: dict[str, Callable[..., Any]] = {
@@ -21,7 +35,7 @@ ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "LogSoftmax": keras.activations.log_softmax,
     "Relu": keras.activations.relu,
     "Relu6": keras.activations.relu6,
-    "Selu": keras.activations.selu,
+    "Selu": selu,
     "Sigmoid": keras.activations.sigmoid,
     "Softmax": keras.activations.softmax,
     "Softplus": keras.activations.softplus,
@@ -43,8 +57,15 @@ for op_type, function in ACTIVATIONS.items():
     lowers(op_type)(_activation(function))
 
 
+@lowers("Relu6")
+def relu6(x: Tensor) -> Any:
+    return ops.cast(ops.relu6(x), dtype_of(x))  # JAX makes floats of integers.
+
+
 @lowers("LeakyRelu")
 def leaky_relu(x: Tensor, *, alpha: float) -> Any:
+    if keras.backend.backend() == "jax":
+        return ops.where(x > 0, x, alpha * x)  # JAX's own has a slope of 1 at 0.
     return ops.leaky_relu(x, alpha)
 
 
@@ -69,10 +90,13 @@ def fused_batch_norm(
     data_format: str,
     is_training: bool,
 ) -> Any:
-    """Also gives the statistics for the moving averages, whose variance is Bessel-corrected."""
+    """Also gives the statistics for the moving averages, whose variance is Bessel-corrected.
+
+    No gradient flows back through those, or into the statistics that it is given.
+    """
     axis = 1 if data_format.startswith("NC") else -1
     dtype, x = dtype_of(x), ops.cast(x, dtype_of(scale))
-    statistics = [mean, variance]
+    statistics = mean, variance = ops.stop_gradient(mean), ops.stop_gradient(variance)
     if is_training:
         axes = [other for other in range(len(x.shape)) if other != axis % len(x.shape)]
         mean, variance = ops.moments(x, axes)
@@ -81,7 +105,7 @@ def fused_batch_norm(
         fresh, rate = [mean, variance * (count / ops.maximum(count - 1, 1))], exponential_avg_factor
         if rate != 1:
             fresh = [old * (1 - rate) + new * rate for old, new in zip(statistics, fresh, strict=True)]
-        statistics = fresh
+        statistics = ops.stop_gradient(fresh[0]), ops.stop_gradient(fresh[1])
     y = ops.batch_normalization(x, mean, variance, axis, offset, scale, epsilon)
     return [ops.cast(y, dtype), *statistics]
 
@@ -119,26 +143,35 @@ def local_response_norm(x: Tensor, *, depth_radius: int, bias: float, alpha: flo
 
 
 @lowers("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
-def fake_quant(x: Tensor, low: Tensor, high: Tensor, *, num_bits: int, narrow_range: bool) -> Any:
+def fake_quant(
+    x: Tensor, low: Tensor, high: Tensor, *, num_bits: int, narrow_range: bool, by_reciprocal: bool = False
+) -> Any:
     """The range is nudged so that 0 is a level. Gradients go to `x` inside it, and to the bounds outside."""
     first, last = int(narrow_range), 2**num_bits - 1
-    step = (high - low) / (last - first)
+    step = exact_divide(high - low, last - first)
     step = ops.where(step > 0, step, 1)
-    zero = ops.floor(ops.clip(first - low / step, first, last) + 0.5)
+    zero = ops.floor(ops.clip(first - exact_divide(low, step), first, last) + 0.5)
     bottom, top = (first - zero) * step, (last - zero) * step
-    levels = ops.floor((ops.clip(x, bottom, top) - bottom) / step + 0.5) * step + bottom
-    slopes = ops.where(x < bottom, low, ops.where(x > top, high, x))
-    return ops.stop_gradient(ops.where(high > low, levels, 0)) + (slopes - ops.stop_gradient(slopes))
+    shifted = ops.clip(x, bottom, top) - bottom
+    # A value halfway between two levels goes by the last bit, and the op with a fixed range multiplies.
+    position = shifted * (1 / step) if by_reciprocal else exact_divide(shifted, step)
+    levels = ops.floor(position + 0.5) * step + bottom
+    is_set = high > low
+    slopes = ops.where(is_set & (x < bottom), low, ops.where(is_set & (x > top), high, x))
+    return straight_through(ops.where(is_set, levels, 0), slopes)
 
 
 @lowers("SoftmaxCrossEntropyWithLogits")
 def softmax_cross_entropy(logits: Tensor, labels: Tensor) -> Any:
-    return -ops.sum(labels * ops.log_softmax(logits), -1)
+    """TF1's gradient is `softmax(logits) - labels`, even for labels that don't sum to 1."""
+    shifted = logits - ops.stop_gradient(ops.max(logits, -1, keepdims=True))
+    log_total = ops.log(ops.sum(ops.exp(shifted), -1, keepdims=True))
+    return ops.sum(labels * (ops.stop_gradient(log_total) - shifted), -1) + gradient_of(log_total[:, 0])
 
 
 @lowers("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_softmax_cross_entropy(logits: Tensor, labels: Tensor) -> Any:
-    return -ops.take_along_axis(ops.log_softmax(logits), ops.cast(labels, "int32")[:, None], 1)[:, 0]
+    return -bounds.take(ops.log_softmax(logits), labels, 1, batch_dims=1, fill=math.nan)
 
 
 @lowers("LSTMBlockCell")
@@ -162,6 +195,6 @@ def lstm_block_cell(
     i, candidate, f = ops.sigmoid(i), ops.tanh(candidate), ops.sigmoid(f + forget_bias)
     cell = candidate * i + cell * f
     if cell_clip > 0:
-        cell = ops.clip(cell, -cell_clip, cell_clip)
+        cell = straight_through(ops.clip(cell, -cell_clip, cell_clip), cell)  # TF1's gradient ignores it.
     o, squashed = ops.sigmoid(o + cell * output_peephole if use_peephole else o), ops.tanh(cell)
     return [i, cell, f, o, candidate, squashed, squashed * o]

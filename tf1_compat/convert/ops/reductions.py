@@ -1,13 +1,17 @@
 """Reductions, running totals and ranks."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
-from tf1_compat.convert.ops import values
-from tf1_compat.convert.ops.elementwise import cast, truncate_div
+from tf1_compat._tensorflow import tf
+from tf1_compat.convert.ops import bounds, values
+from tf1_compat.convert.ops.division import truncate_div
+from tf1_compat.convert.ops.elementwise import cast, without_nan
 from tf1_compat.convert.ops.table import Host, lowers
 from tf1_compat.convert.ops.values import Sizes, Static, Tensor, dtype_of, library
 
@@ -32,8 +36,31 @@ total = lowers("Sum", host=Host.SIZES)(_reduction("sum"))
 _average = _reduction("mean")
 lowers("Prod", host=Host.SIZES)(_reduction("prod"))
 lowers("Variance")(_reduction("var"))
-for op_type in ("All", "Any", "Max", "Min"):
-    lowers(op_type, host=Host.ARRAYS)(_reduction(op_type.lower()))
+lowers("All", host=Host.ARRAYS)(_reduction("all"))
+lowers("Any", host=Host.ARRAYS)(_reduction("any"))
+
+
+def _extreme(name: str, start: float) -> Callable[..., Any]:
+    """TF1 skips NaN, and gives `start`, or the nearest integer to it, for an empty axis."""
+    reduce = _reduction(name)
+
+    def apply(x: Tensor, axes: Static, *, keep_dims: bool) -> Any:
+        if not (axes := _axes(x, axes)):
+            return x
+        x = without_nan(x, start)
+        if keras.backend.backend() == "tensorflow" and not values.is_host(x):
+            return getattr(tf, f"reduce_{name}")(x, axes, keep_dims)  # Keras refuses an empty tensor.
+        if math.prod(x.shape):
+            return reduce(x, axes, keep_dims=keep_dims)
+        limits = None if values.is_float(x) else np.iinfo(dtype_of(x))
+        nearest = start if limits is None else max(limits.min, min(start, limits.max))
+        return total(x, axes, keep_dims=keep_dims) + nearest
+
+    return apply
+
+
+lowers("Max", host=Host.ARRAYS)(_extreme("max", -math.inf))
+lowers("Min", host=Host.ARRAYS)(_extreme("min", math.inf))
 
 
 @lowers("Mean", host=Host.ARRAYS)
@@ -46,7 +73,9 @@ def mean(x: Tensor, axes: Static, *, keep_dims: bool) -> Any:
 
 @lowers("EuclideanNorm")
 def euclidean_norm(x: Tensor, axes: Static, *, keep_dims: bool) -> Any:
-    return ops.sqrt(total(ops.square(x), axes, keep_dims=keep_dims))
+    if not _axes(x, axes):
+        return x  # TF1 passes it on, sign and all.
+    return ops.cast(ops.sqrt(total(x * x, axes, keep_dims=keep_dims)), dtype_of(x))
 
 
 @lowers("L2Loss")
@@ -54,14 +83,19 @@ def l2_loss(x: Tensor) -> Any:
     return ops.sum(ops.square(x)) / 2
 
 
+def _with_one_zero(x: Any) -> Any:
+    """-0.0, which masking leaves of a negative number, ties with 0.0 in TF1. Keras and XLA rank it lower."""
+    return ops.where(ops.equal(x, 0), 0, x) if values.is_float(x) else x
+
+
 @lowers("ArgMax")
 def arg_max(x: Tensor, axis: Static, *, output_type: str) -> Any:
-    return cast(ops.argmax(x, axis), DstT=output_type)
+    return cast(ops.argmax(_with_one_zero(without_nan(x, -math.inf)), axis), DstT=output_type)
 
 
 @lowers("ArgMin")
 def arg_min(x: Tensor, axis: Static, *, output_type: str) -> Any:
-    return cast(ops.argmin(x, axis), DstT=output_type)
+    return cast(ops.argmin(_with_one_zero(without_nan(x, math.inf)), axis), DstT=output_type)
 
 
 def _running(name: str, start: str) -> Callable[..., Any]:
@@ -82,16 +116,26 @@ lowers("Cumprod", host=Host.ARRAYS)(_running("cumprod", "ones_like"))
 
 @lowers("TopKV2")
 def top_k(x: Tensor, k: Sizes) -> Any:
+    if keras.backend.backend() == "jax":
+        indices = ops.top_k(_with_one_zero(x), k)[1]
+        return [ops.take_along_axis(x, indices, -1), indices]
     largest, indices = ops.top_k(x, k)
     return [largest, ops.cast(indices, "int32")]
 
 
 @lowers("InTopKV2")
 def in_top_k(predictions: Tensor, targets: Tensor, k: Static) -> Any:
-    return ops.in_top_k(targets, predictions, k)
+    """It is false for a target out of range, and for a row with NaN or an infinity."""
+    classes = ops.cast(ops.arange(ops.shape(predictions)[1]), dtype_of(targets))
+    is_target = ops.equal(targets[:, None], classes)
+    score = ops.sum(ops.where(is_target, predictions, 0), 1, keepdims=True)
+    better = ops.sum(ops.cast(predictions > score, "int32"), 1)
+    return (better < k) & ops.any(is_target, 1) & ops.all(ops.isfinite(predictions), 1)
 
 
 @lowers("UnsortedSegmentSum")
 def unsorted_segment_sum(x: Tensor, ids: Tensor, count: Sizes) -> Any:
-    rows = ops.reshape(x, (-1, *ops.shape(x)[len(ids.shape) :]))
-    return ops.segment_sum(rows, ops.reshape(ids, (-1,)), count)
+    """Rows with a negative id are left out."""
+    item = ops.shape(x)[len(ids.shape) :]
+    rows = bounds.masked(x, ids >= 0, len(item))
+    return bounds.scatter(ops.zeros((count, *item), dtype_of(x)), ops.maximum(ids, 0)[..., None], rows, "add")

@@ -11,6 +11,7 @@ import numpy as np
 from tf1_compat.convert import limits
 from tf1_compat.convert.errors import Flaw
 from tf1_compat.convert.ops import LOWERINGS, Host, values
+from tf1_compat.convert.ops.pooling import can_pool
 from tf1_compat.convert.ops.shapes import HOST_LIMIT
 from tf1_compat.convert.ordering import ancestors, parents_first
 from tf1_compat.convert.program import Block, Emit, Node, Ref, Shape, Spec, producer, ref
@@ -188,10 +189,6 @@ def _limit_of(node: Node, hosted: list[bool]) -> str:
             or (attrs["begin_mask"] ^ attrs["end_mask"]) & ~fixed
         ):
             return "its length depends on the data"
-    if "ksize" in attrs:
-        channel = 1 if attrs["data_format"].startswith("NC") else -1
-        if any(attrs[key][axis] != 1 for key in ("ksize", "strides") for axis in (0, channel)):
-            return "it pools over the batch or the channels"
-        if attrs["padding"] == "EXPLICIT":
-            return "its padding is explicit"
+    if "ksize" in attrs and not can_pool(node.op, attrs["ksize"], attrs["strides"], attrs["data_format"]):
+        return "it pools over the batch, or over channels but for whole groups"
     return ""
