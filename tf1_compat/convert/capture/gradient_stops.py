@@ -4,7 +4,7 @@ A loop's `back_prop=False` is recorded in its context, which a live graph and a 
 collection. The mark is TensorFlow's own for an overridden gradient, so a session honours it too.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tf1_compat._tensorflow import tf
@@ -15,32 +15,18 @@ _LAST_TF1_GRAPH = 134  # the version of the graphs that 1.15 writes
 _GAINED_A_GRADIENT = frozenset({"EuclideanNorm"})  # in TensorFlow 2
 
 
-def marked_from_graph(graph: GraphDef, live: Any) -> GraphDef:
-    """`graph`, which was read from the `tf.Graph` `live`."""
-    keys = tf.compat.v1.GraphKeys
-    contexts = live.get_collection(keys.WHILE_CONTEXT) + live.get_collection(keys.COND_CONTEXT)
-    return _marked(graph, [context.to_proto() for context in contexts])
-
-
-def marked_from_meta_graph(graph: GraphDef, meta: Any) -> GraphDef:
-    """`graph`, which was read from the `MetaGraphDef` `meta`."""
-    from tensorflow.core.protobuf import control_flow_pb2 as protos
+def mark_gradient_stops(graph: GraphDef, contexts: Mapping[str, Iterable[bytes]]) -> None:
+    """`contexts` has the serialized contexts of the loops and the conditions, by their collection's key."""
+    from tensorflow.core.protobuf.control_flow_pb2 import CondContextDef, WhileContextDef
 
     keys = tf.compat.v1.GraphKeys
-    kinds = {keys.WHILE_CONTEXT: protos.WhileContextDef, keys.COND_CONTEXT: protos.CondContextDef}
-    stored = [
-        (kind, item) for key, kind in kinds.items() for item in meta.collection_def[key].bytes_list.value
-    ]
-    return _marked(graph, [kind.FromString(item) for kind, item in stored])
-
-
-def _marked(graph: GraphDef, contexts: Iterable[Any]) -> GraphDef:
-    names = {producer(tensor) for tensor in _exits_without_gradient(contexts)}
+    kinds = {keys.WHILE_CONTEXT: WhileContextDef, keys.COND_CONTEXT: CondContextDef}
+    outermost = [kind.FromString(item) for key, kind in kinds.items() for item in contexts[key]]
+    names = {producer(tensor) for tensor in _exits_without_gradient(outermost)}
     if graph.proto.versions.producer <= _LAST_TF1_GRAPH:
         names.update(name for name, node in graph.nodes.items() if node.op in _GAINED_A_GRADIENT)
     for name in names & graph.nodes.keys():
         graph.nodes[name].attr[OWN_GRADIENT].s = b"StopGradient"
-    return graph
 
 
 def _exits_without_gradient(contexts: Iterable[Any]) -> Iterator[str]:

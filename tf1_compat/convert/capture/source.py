@@ -7,6 +7,7 @@ from typing import Any
 
 from tf1_compat._tensorflow import tf, variable_def
 from tf1_compat.convert import limits
+from tf1_compat.convert.capture.gradient_stops import mark_gradient_stops
 from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, normal_ref, require_modest_constants
 from tf1_compat.convert.capture.keras_layers import KerasLayers
 from tf1_compat.convert.program import Reader, Ref, Weight, producer
@@ -77,6 +78,7 @@ def from_graph(graph: Any, open: Callable[[Sequence[Weight]], Reader]) -> Source
     source.contexts = {
         key: [context.to_proto().SerializeToString() for context in collection(key)] for key in CONTEXTS
     }
+    mark_gradient_stops(source.graph, source.contexts)
     source.constraints = {
         name: variable.constraint for name, variable in trainable.items() if variable.constraint
     }
@@ -112,6 +114,7 @@ def from_meta_graph(meta: Any, open: Callable[[Sequence[Weight]], Reader]) -> So
     collections = {key: names for key in list(meta.collection_def) if (names := tensors(key))}
     source = Source(graph, open, trainable, collections, _initializers(graph, known), parts=_parts(known))
     source.contexts = {key: list(meta.collection_def[key].bytes_list.value) for key in CONTEXTS}
+    mark_gradient_stops(graph, source.contexts)
     return source
 
 
