@@ -12,6 +12,7 @@ from initkit_cli.startup import importing
 from tf1_compat_rewriter import loading, remedies
 from tf1_compat_rewriter.programs import keeps_eager, settings_end
 from tf1_compat_rewriter.project import Project, Script
+from tf1_compat_rewriter.verdicts import Version
 
 _START = "__tf1_start__"
 _MACHINERY = (
@@ -24,7 +25,7 @@ _MACHINERY = (
 
 
 def run_script(script: str, args: Sequence[str], packages: Iterable[str]) -> int:
-    """Do as `python script *args` does. Only a Keras 3 program keeps eager execution on."""
+    """Do as `python script *args` does. Only a program of Keras 3 or TF2 keeps eager execution on."""
     path = Path(script).absolute()
     if not path.is_file():
         raise FileNotFoundError(f"{script} is not a file.")
@@ -34,12 +35,12 @@ def run_script(script: str, args: Sequence[str], packages: Iterable[str]) -> int
         )
 
     def execute() -> None:
-        program = Script(path.resolve(), loading.read(path))
-        project, tree = Project([program]), loading.rewritten(path)
+        program = loading.read(path)
+        project, tree = loading.judge(program), loading.rewritten(path)
         main = sys.modules["__main__"] = ModuleType("__main__")
         loader = loading.Loader("__main__", str(path))
         vars(main).update(__file__=str(path), __loader__=loader, __builtins__=builtins)
-        if not keeps_eager(project, program):
+        if _needs_graph_mode(project, program):
             if line := settings_end(project, program):  # TensorFlow reads them as it loads.
                 vars(main)[_START] = _start_graph_mode
                 at = sum(node.lineno <= line for node in tree.body)
@@ -55,10 +56,36 @@ def run_module(module: str, args: Sequence[str], packages: Iterable[str]) -> int
     """Do as `python -m module *args` does."""
 
     def execute() -> None:
-        _start_graph_mode()
+        path = _main_file(module)
+        program = loading.read(path) if path else None
+        if program is None or _needs_graph_mode(loading.judge(program), program):
+            _start_graph_mode()
         runpy.run_module(module, run_name="__main__", alter_sys=True)
 
     return _run(execute, Path.cwd(), ["-m", *args], [*packages, module.partition(".")[0]])
+
+
+def _main_file(module: str) -> Path | None:
+    """The file that `python -m` would run. Its packages are not imported, as they may build graphs."""
+    stems = [Path(folder, *module.split(".")) for folder in sys.path]
+    files = (file for stem in stems for file in (stem / "__main__.py", stem.with_suffix(".py")))
+    return next(filter(Path.is_file, files), None)
+
+
+def _needs_graph_mode(project: Project, program: Script) -> bool:
+    """A program of today's TensorFlow or of Keras 3 starts as it does under `python`."""
+    if loading.version_of(program) in (Version.TF2, Version.COMPAT):
+        return False
+    has_only_modern_code = project.reaches(program, _is_left_alone) and not project.reaches(program, _is_tf1)
+    return not has_only_modern_code and not keeps_eager(project, program)
+
+
+def _is_left_alone(script: Script) -> bool:
+    return script.is_left_alone
+
+
+def _is_tf1(script: Script) -> bool:
+    return bool(script.uses)
 
 
 def _run(execute: Callable[[], None], folder: Path, argv: list[str], packages: Iterable[str]) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from initkit_cli.console import FAILED, discard, fail, say
 from initkit_cli.convert import add_command
 
-DONE, WOULD_CHANGE = 0, 1
+DONE, WOULD_CHANGE, UNCLEAR = 0, 1, 3
 INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports those signals
 
 
@@ -27,6 +27,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="an installed package that is TF1 code too; may be repeated",
     )
+    _add_choices(run)
     run.add_argument(
         "command", nargs=argparse.PARSER, metavar="SCRIPT", help="the program, and its arguments"
     )
@@ -34,15 +35,29 @@ def parser() -> argparse.ArgumentParser:
     upgrade = commands.add_parser(
         "upgrade",
         help="point a program's imports at tf1_compat.v1, in place",
-        epilog=f"exit status: {WOULD_CHANGE} if --check finds a change, {FAILED} if a file can't be upgraded",
+        epilog=f"exit status: {WOULD_CHANGE} if --check finds a change, "
+        f"{FAILED} if a file can't be upgraded, {UNCLEAR} if one needs --tf1 or --tf2",
     )
     upgrade.set_defaults(run=_upgrade)
     upgrade.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, notebook or folder")
     upgrade.add_argument("--check", action="store_true", help="write nothing, and list what would change")
     upgrade.add_argument("--diff", action="store_true", help="write nothing, and print the changes")
+    _add_choices(upgrade)
 
     add_command(commands)
     return top
+
+
+def _add_choices(command: argparse.ArgumentParser) -> None:
+    for option, meaning in [("--tf1", "is TF1 code"), ("--tf2", "is TF2 code, and is left alone")]:
+        command.add_argument(
+            option,
+            action="append",
+            default=[],
+            type=Path,
+            metavar="PATH",
+            help=f"this file or folder {meaning}, whatever the evidence; may be repeated",
+        )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,17 +78,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     from initkit_cli import running
+    from tf1_compat_rewriter import loading
 
+    loading.choices.add(arguments.tf1, arguments.tf2)
     script, *args = arguments.command
     return (running.run_module if arguments.module else running.run_script)(script, args, arguments.package)
 
 
 def _upgrade(arguments: argparse.Namespace) -> int:
     from tf1_compat_rewriter.upgrade import plan
+    from tf1_compat_rewriter.verdicts import Choices
 
     gc.disable()  # Syntax trees are many objects and no cycles: looking for some is wasted work.
     try:
-        found = plan(arguments.paths)
+        found = plan(arguments.paths, Choices(arguments.tf1, arguments.tf2))
     finally:
         gc.enable()
     dry = arguments.check or arguments.diff
@@ -91,11 +109,18 @@ def _upgrade(arguments: argparse.Namespace) -> int:
         f"{len(report)} of {found.files} files {'would change' if dry else 'changed'}, "
         f"{len(failures)} failed, {len(found.unsupported)} uses of unsupported names"
     )
-    for message in failures:
+    if found.left_alone or found.unclear:
+        summary += f", {len(found.left_alone)} left alone, {len(found.unclear)} unclear"
+    for message in [*failures, *found.unclear]:
         print(f"{message}. It is left as it was.", file=sys.stderr)
-    say("\n".join([*report, *found.unsupported, summary]), sys.stderr if arguments.diff else sys.stdout)
+    if found.unclear:
+        print("Say which version each is, with --tf1 PATH or --tf2 PATH.", file=sys.stderr)
+    lines = [*report, *found.left_alone, *found.warnings, *found.unsupported, summary]
+    say("\n".join(lines), sys.stderr if arguments.diff else sys.stdout)
     sys.stdout.flush()
-    return FAILED if failures else WOULD_CHANGE if arguments.check and found.changes else DONE
+    if failures or found.unclear:
+        return FAILED if failures else UNCLEAR
+    return WOULD_CHANGE if arguments.check and found.changes else DONE
 
 
 if __name__ == "__main__":

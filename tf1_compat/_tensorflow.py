@@ -174,3 +174,10 @@ def saved_model_proto() -> Any:
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     return SavedModel
+
+
+def control_flow_protos() -> Any:
+    """The protocol buffers in which a `.meta` file describes loops and conditions."""
+    from tensorflow.core.protobuf import control_flow_pb2
+
+    return control_flow_pb2

@@ -4,23 +4,35 @@ import builtins
 import importlib
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tf1_compat import v1
 
 
-def enable(*, graph_mode: bool = True, packages: Iterable[str] = ()) -> None:
-    """From here on, `import tensorflow` gives `tf1_compat.v1`: in this notebook, and in your own modules.
+def enable(
+    *,
+    graph_mode: bool = True,
+    packages: Iterable[str] = (),
+    tf1: Iterable[str | Path] = (),
+    tf2: Iterable[str | Path] = (),
+) -> None:
+    """From here on, `import tensorflow` gives `tf1_compat.v1`: in this notebook, and in your TF1 modules.
+
+    A module that is TF2 code keeps today's TensorFlow.
 
     Args:
         graph_mode: Switch eager execution off, as it was in TF1. Keras 3 on TensorFlow can't train after
             that, so pass False to import model code for `from_function`.
         packages: Installed packages that are TF1 code too. Others get today's TensorFlow.
+        tf1: Files and folders that are TF1 code, where their version is unclear.
+        tf2: Files and folders that are TF2 code.
     """
     from tf1_compat_rewriter.imports import redirect
-    from tf1_compat_rewriter.loading import rewrite_imported_modules
+    from tf1_compat_rewriter.loading import choices, rewrite_imported_modules
 
+    choices.add(tf1, tf2)
     rewrite_imported_modules(packages)
     if graph_mode:
         v1.disable_v2_behavior()

@@ -41,7 +41,7 @@ _ADVICE = {
     "python": "It was private to TensorFlow. Use the public name for it, under tf.",
     "": "Check the spelling, or use its successor in tf.compat.v2.",
 }
-_BEFORE_1_0 = {
+BEFORE_1_0 = {
     "audio_summary": "summary.audio",
     "batch_matmul": "matmul",
     "complex_abs": "abs",
@@ -65,8 +65,8 @@ _BEFORE_1_0 = {
 
 def explain(name: str, as_written: str | None = None) -> str:
     """Why `tf.<name>` fails, and what to do. The user may have written a name within it, or an alias."""
-    if name in _BEFORE_1_0:
-        return f"tf.{name} was gone by TensorFlow 1.15. Use tf.{_BEFORE_1_0[name]}."
+    if name in BEFORE_1_0:
+        return f"tf.{name} was gone by TensorFlow 1.15. Use tf.{BEFORE_1_0[name]}."
     scope = name
     while scope not in _ADVICE:
         scope = scope.rpartition(".")[0]

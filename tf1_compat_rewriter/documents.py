@@ -31,6 +31,7 @@ class PythonFile:
             raise Unreadable(f"1: can't be decoded: {error.msg}. Save it as UTF-8") from error
         self.text = data.decode(self.encoding)
         self.code = Code(self.text, str(path))
+        self.source = self.text
 
     def place(self, line: int) -> str:
         return str(line)
@@ -57,6 +58,7 @@ class Notebook:
             f"{''.join(source)}\n" if python and cell.get("cell_type") == "code" else ""
             for cell, source in zip(notebook["cells"], self._sources, strict=True)
         ]
+        self.source = "".join(cells)  # with the magics
         self._starts = [0, *itertools.accumulate(map(len, cells))]
         if self._starts[-1] > MAX_BYTES[".py"]:
             raise Unreadable(f" has more than {MAX_BYTES['.py'] // 2**20} MB of code")

@@ -65,7 +65,7 @@ class Code:
     """Python source that parses."""
 
     def __init__(self, text: str, filename: str = "<unknown>") -> None:
-        self.text, self._filename = text, filename
+        self.text, self._filename, self._is_outline = text, filename, False
         with warnings.catch_warnings(action="ignore"):  # Invalid escapes are the compiler's to report.
             self.tree = ast.parse(text, filename)
 
@@ -86,8 +86,13 @@ class Code:
             return start + utf8_column
         return start + len(self.text[start : start + utf8_column].encode()[:utf8_column].decode())
 
+    def whole(self) -> "Code":
+        """This code, with the bodies of its functions."""
+        return Code(self.text, self._filename) if self._is_outline else self
+
     def keep_outline(self) -> None:
         """Drop the bodies of functions. A tree takes thirty times the memory of its text."""
+        self._is_outline = True
         for node in statements(self.tree):
             if isinstance(node, ast.FunctionDef):
                 node.body = []

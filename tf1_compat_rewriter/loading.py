@@ -1,46 +1,126 @@
 """Rewriting a program's modules in memory, as they are imported."""
 
 import ast
+import os
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tf1_compat_rewriter import documents, old_calls
+from tf1_compat_rewriter import documents, eager_code, old_calls
 from tf1_compat_rewriter.imports import Code, apply
 from tf1_compat_rewriter.programs import own_switches
-from tf1_compat_rewriter.project import INSTALL_FOLDERS, Script
+from tf1_compat_rewriter.project import INSTALL_FOLDERS, Project, Script
 from tf1_compat_rewriter.switches import guard_in_line
+from tf1_compat_rewriter.verdicts import Choices, Verdict, Version
+from tf1_compat_rewriter.versions import RunningJudge
 
 # These are written for today's TensorFlow, wherever they are installed.
 _OURS = {"initkit_cli", "keras_initkit", "keras_initkit_reports", "tf1_compat", "tf1_compat_rewriter"}
 _MODERN = {*_OURS, "keras", "libcst", "tensorboard", "tensorflow", "tf_keras"}
+_STDLIB = sysconfig.get_path("stdlib")
+
+choices = Choices()
+_judged: dict[Path, tuple[Script, Verdict | None]] = {}  # None for a file that doesn't use TensorFlow
+_loaded: dict[str, Version] = {}
 
 
-def read(path: Path) -> Code:
-    """The file's code. If it has none, the error is Python's own, or of its kind."""
+def read(path: Path) -> Script:
+    """If the file has no code, the error is Python's own, or of its kind."""
     try:
-        return documents.read(path).code
+        return Script(path.resolve(), documents.read(path))
     except documents.Unreadable as error:
         cause = error.__cause__
         pythons_own = isinstance(cause, SyntaxError) and cause.lineno
         raise (cause if cause and pythons_own else SyntaxError(f"{path}:{error}")) from None
 
 
+def judge(start: Script, importer: Version | None = None) -> Project:
+    """Decide the version of `start` and of all that it imports. A main program has no `importer`."""
+    folders = [Path(folder).resolve() for folder in sys.path if not _is_installed(Path(folder))]
+    project = Project([start], roots=folders)
+    running = RunningJudge(project, choices, start, importer)
+    verdicts = running.verdicts()
+    eager_code.set_aside(verdicts, running.evidence)
+    for script in project.scripts:
+        verdict, loaded = verdicts.get(script), _loaded.get(str(script.path))
+        if verdict and loaded and {verdict.version, loaded} == {Version.TF1, Version.TF2}:
+            for line, text in running.evidence(script).other_meanings[:1]:
+                reason = f"{text}; it is loaded as {loaded.value}, and {start} is of the other version"
+                raise _unclear(script, Verdict(Version.UNCLEAR, reason, line))
+        _judged[script.path] = script, verdict
+    return project
+
+
+def version_of(script: Script) -> Version | None:
+    verdict = _judged[script.path][1]
+    if verdict and verdict.version is Version.UNCLEAR:
+        raise _unclear(script, verdict)
+    return verdict.version if verdict else None
+
+
+def _unclear(script: Script, verdict: Verdict) -> RuntimeError:
+    return RuntimeError(
+        f"{script.path}:{verdict.line}: TF1 or TF2? {verdict.reason}. "
+        "Say which, with --tf1 PATH or --tf2 PATH for `run`, tf1=[PATH] or tf2=[PATH] for `enable`, "
+        "or a line `# tf1-compat: tf1` or `tf2` in the file."
+    )
+
+
 def rewritten(path: Path) -> ast.Module:
-    """The file's tree, with TF1's imports and calls. Only as the main program does it choose graph mode."""
+    """The file's tree: with TF1's imports and calls, unless it is TF2 code.
+
+    Only as the main program does a TF1 file choose graph mode.
+    """
     data = path.read_bytes()
-    if b"tensorflow" in data or b"tf1_compat" in data:
-        code = read(path)
-        guards = [guard_in_line(code, node) for node in own_switches(Script(path, code))]
-        tree = Code(apply(code.text, code.import_edits() + guards), str(path)).tree
-    else:
+    if not any(word in data for word in (b"tensorflow", b"tf1_compat")) and path.resolve() not in _judged:
         tree = ast.parse(data, path)
-    old_calls.route(tree)
+        old_calls.route(tree)
+        return tree
+    script = _judged_script(path)
+    code, version = script.code, version_of(script)
+    if version:
+        _loaded[str(script.path)] = version
+    edits = [] if script.is_left_alone else code.import_edits()
+    guards = [guard_in_line(code, node) for node in own_switches(script)]
+    tree = Code(apply(code.text, edits + guards), str(path)).tree
+    if version is not Version.TF2:
+        old_calls.route(tree)
+    elif script.needs_eager and _is_in_graph_mode():
+        eager_code.guard(tree, script.needs_eager, str(path))
     return tree
+
+
+def _judged_script(path: Path) -> Script:
+    """A file is judged anew if no import statement led to it, or if it was edited for a reload."""
+    script = read(path)
+    known = _judged.get(script.path)
+    if known is None or known[0].code.text != script.code.text:
+        _loaded.pop(str(script.path), None)
+        judge(script, _importers_version())
+    return _judged[script.path][0]
+
+
+def _importers_version() -> Version:
+    """That of the nearest caller which has one. Without any, it is a notebook that has called `enable`."""
+    for frame, _ in traceback.walk_stack(None):
+        version = _loaded.get(os.path.realpath(frame.f_code.co_filename))
+        if version in (Version.TF1, Version.TF2, Version.COMPAT):
+            return Version.TF1 if version is Version.TF1 else Version.TF2
+    return Version.TF1
+
+
+def _is_in_graph_mode() -> bool:
+    tensorflow = sys.modules.get("tensorflow")
+    return tensorflow is not None and not tensorflow.compat.v1.executing_eagerly_outside_functions()
+
+
+def _is_installed(path: Path) -> bool:
+    return not INSTALL_FOLDERS.isdisjoint(path.parts) or path.is_relative_to(_STDLIB)
 
 
 def compiled(tree: ast.Module, path: Path) -> CodeType:
@@ -64,7 +144,6 @@ class _Finder:
 
     def __init__(self) -> None:
         self.packages: set[str] = set()
-        self._stdlib = sysconfig.get_path("stdlib")
 
     def find_spec(self, fullname: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
         package = fullname.partition(".")[0]
@@ -72,11 +151,10 @@ class _Finder:
             return None
         others = (finder for finder in sys.meta_path if finder is not self)
         spec = next((spec for finder in others if (spec := finder.find_spec(fullname, path, target))), None)
-        if spec is not None and type(spec.loader) is SourceFileLoader:
-            file = Path(spec.loader.path)
-            installed = not INSTALL_FOLDERS.isdisjoint(file.parts) or file.is_relative_to(self._stdlib)
-            if package in self.packages or not installed:
-                spec.loader = Loader(fullname, spec.loader.path)
+        if spec is None or type(spec.loader) is not SourceFileLoader:
+            return spec
+        if package in self.packages or not _is_installed(Path(spec.loader.path)):
+            spec.loader = Loader(fullname, spec.loader.path)
         return spec
 
 

@@ -4,7 +4,7 @@ import ast
 import re
 
 from tf1_compat_rewriter import usage
-from tf1_compat_rewriter.imports import Code, statements, tf1_path
+from tf1_compat_rewriter.imports import statements, tf1_path
 from tf1_compat_rewriter.project import Project, Script, imported_names
 
 _RUNS_GRAPHS = re.compile(
@@ -19,7 +19,8 @@ _BUILDS_GRAPHS = re.compile(
         (?!.*(initializer|orthogonal|regularizer))""",
     re.VERBOSE,
 )
-_DEFINITIONS = (ast.ClassDef, *usage.FUNCTIONS)
+# Under eager execution these train by TF2's rules.
+_KERAS_MODELS = re.compile(r"(python\.)?keras\.(Model|Sequential|models\.|applications\.)")
 _OWN_GRAPH = re.compile(r"\.as_default\(|\bgraph\s*=(?!.*get_default_graph)")
 _CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
 _EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
@@ -29,39 +30,48 @@ _KERAS = re.compile(r"keras\b(?!\.(datasets|preprocessing|utils)\b)")
 _OURS = re.compile(r"keras_initkit\b|tf1_compat\b(?!\.v1\b)")
 
 
-def _is_main_guard(node: ast.AST) -> bool:
+def is_main_guard(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and any(
         isinstance(part, ast.Constant) and part.value == "__main__" for part in ast.walk(node.test)
     )
 
 
-def _runs_default_graph(script: Script) -> bool:
+def runs_default_graph(script: Script) -> bool:
     """Whether it has a session without a graph of its own. One with such a graph needs no switch."""
     if not (sessions := script.lines_using(_RUNS_GRAPHS)):
         return False
-    code, spans = Code(script.code.text), []  # The script's own tree may be a mere outline.
+    code, spans = script.code.whole(), []
     for node in statements(code.tree):
         if isinstance(node, ast.With | ast.Assign | ast.Expr):
             parts = [item.context_expr for item in node.items] if isinstance(node, ast.With) else [node]
             if any(_OWN_GRAPH.search(code.source(part)) for part in parts):
-                spans.append(range(node.lineno, (node.end_lineno or 0) + 1))
+                spans.append(usage.lines_of(node))
     return any(not any(line in span for span in spans) for line in sessions)
 
 
-def _graph_lines(script: Script) -> set[int]:
-    return {*script.lines_using(_RUNS_GRAPHS), *script.lines_using(_BUILDS_GRAPHS)}
+def graph_lines(script: Script) -> set[int]:
+    models = [] if ".numpy()" in script.code.text else script.lines_using(_KERAS_MODELS)
+    return {*script.lines_using(_RUNS_GRAPHS), *script.lines_using(_BUILDS_GRAPHS), *models}
 
 
-def _wants_graph_mode(script: Script) -> bool:
-    return bool(_graph_lines(script)) or _chooses_graph_mode(script)
+def wants_graph_mode(script: Script) -> bool:
+    return bool(graph_lines(script)) or chooses_graph_mode(script)
 
 
-def _chooses_graph_mode(script: Script) -> bool:
+def chooses_graph_mode(script: Script) -> bool:
     return bool(script.lines_using(_CHOOSES_MODE))
 
 
 def _wants_eager(script: Script) -> bool:
     return bool(script.lines_using(_EAGER))
+
+
+def _needs_eager(script: Script) -> bool:
+    return bool(script.needs_eager)
+
+
+def _is_in_graph_mode(script: Script) -> bool:
+    return chooses_graph_mode(script) or runs_default_graph(script)
 
 
 def _uses_keras_3(script: Script) -> bool:
@@ -81,11 +91,13 @@ def _is_of_its_day(script: Script) -> bool:
 
 
 def keeps_eager(project: Project, script: Script) -> bool:
-    """Whether this is a Keras 3 program, which graph mode would break."""
-    if not project.reaches(script, _uses_keras_3) or _runs_default_graph(script):
+    """Whether this is a program of Keras 3 or TensorFlow 2, which graph mode would break."""
+    if project.reaches(script, _needs_eager):
+        return not (script.uses and project.reaches(script, _is_in_graph_mode))
+    if not project.reaches(script, _uses_keras_3) or runs_default_graph(script):
         return False
     # A bare `import keras` may date from Keras 2, in which case a module's own switch decides.
-    return project.reaches(script, _uses_us) or not project.reaches(script, _chooses_graph_mode)
+    return project.reaches(script, _uses_us) or not project.reaches(script, chooses_graph_mode)
 
 
 def settings_end(project: Project, script: Script) -> int:
@@ -94,7 +106,7 @@ def settings_end(project: Project, script: Script) -> int:
     for node in script.code.tree.body:
         if _loads_tensorflow(project, script, node):
             return last if last < node.lineno else 0
-        if not isinstance(node, _DEFINITIONS) and re.search(r"\benviron[.[]", script.code.source(node)):
+        if not isinstance(node, usage.DEFINITIONS) and re.search(r"\benviron[.[]", script.code.source(node)):
             last = node.end_lineno or 0
     return 0
 
@@ -104,7 +116,9 @@ def own_switches(script: Script) -> list[ast.stmt]:
     lines = script.lines_using(_CHOOSES_MODE) if not _TESTS.fullmatch(script.path.stem) else []
     found: list[ast.stmt] = []
     for top in script.code.tree.body if lines else []:
-        for node in statements(top, skip=lambda node: isinstance(node, _DEFINITIONS) or _is_main_guard(node)):
+        for node in statements(
+            top, skip=lambda node: isinstance(node, usage.DEFINITIONS) or is_main_guard(node)
+        ):
             match node:
                 case ast.Expr(ast.Call(function, []), lineno=line) if line in lines:
                     found += [node] if _CHOOSES_MODE.match(script.code.source(function)) else []
@@ -114,7 +128,7 @@ def own_switches(script: Script) -> list[ast.stmt]:
 def is_importable(project: Project, script: Script) -> bool:
     """Whether the file leaves a program's work to a `__main__` guard, if it does any."""
     start = _first_action(project, script)
-    return start is None or _is_main_guard(script.code.tree.body[start])
+    return start is None or is_main_guard(script.code.tree.body[start])
 
 
 def switch_position(project: Project, script: Script) -> int | None:
@@ -122,9 +136,9 @@ def switch_position(project: Project, script: Script) -> int | None:
 
     It goes after TensorFlow's import, but before any module of the program can build a graph.
     """
-    if _chooses_graph_mode(script) or project.reaches(script, _wants_eager):
+    if chooses_graph_mode(script) or project.reaches(script, _wants_eager):
         return None
-    start = _first_action(project, script) if project.reaches(script, _wants_graph_mode) else None
+    start = _first_action(project, script) if project.reaches(script, wants_graph_mode) else None
     if start is None or keeps_eager(project, script):
         return None
     body = script.code.tree.body
@@ -144,14 +158,14 @@ def _first_action(project: Project, script: Script) -> int | None:
         if isinstance(node, ast.Import | ast.ImportFrom) and _local_tensorflow(project, script, node):
             own.update((alias.asname or alias.name).partition(".")[0] for alias in node.names)
     # A file that others import may well build a little at its top. Only a session makes it a program.
-    if project.is_imported(script):
+    if project.importers(script):
         own, lines = set(), set(script.lines_using(_RUNS_GRAPHS))
     else:
-        lines = _graph_lines(script) | {use.line for use in script.uses if use.name == "app.run"}
+        lines = graph_lines(script) | {use.line for use in script.uses if use.name == "app.run"}
     for index, node in enumerate(body):
-        calls = [] if isinstance(node, _DEFINITIONS) else usage.own_nodes(node)
+        calls = [] if isinstance(node, usage.DEFINITIONS) else usage.own_nodes(node)
         bare = isinstance(node, ast.Expr) and "*" in own
-        if _is_main_guard(node) or any(
+        if is_main_guard(node) or any(
             call.lineno in lines or bare or _root(call) in own for call in calls if isinstance(call, ast.Call)
         ):
             return index
@@ -159,7 +173,7 @@ def _first_action(project: Project, script: Script) -> int | None:
 
 
 def _loads_tensorflow(project: Project, script: Script, statement: ast.stmt) -> bool:
-    return not isinstance(statement, _DEFINITIONS) and any(
+    return not isinstance(statement, usage.DEFINITIONS) and any(
         _needs_switch(project, script, node)
         or any(tf1_path(name) is not None for name in imported_names(node))
         for node in statements(statement)

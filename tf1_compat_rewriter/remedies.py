@@ -27,9 +27,12 @@ _REMEDIES = {
     r"only supports Python-style iteration in eager mode": (
         "Graph mode is on. Keras 3 can't train in it, so use `tensorflow.keras`, or a tf.Graph of your own."
     ),
+    r"Tensor' object has no attribute 'numpy'|only available when eager execution is enabled": (
+        "This code needs eager execution, and graph mode is on. Run TF2 code in a process of its own."
+    ),
     r"module 'tensorflow' has no attribute|No module named 'tensorflow\.(contrib|examples)": (
         "This module got TensorFlow 2. If it is installed, name it: `tf1-compat run --package NAME`. "
-        "Otherwise, upgrade it too."
+        "Otherwise upgrade it too, with --tf1 PATH if it was taken for TF2 code."
     ),
 }
 

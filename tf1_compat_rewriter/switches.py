@@ -16,7 +16,8 @@ def graph_mode_edits(project: Project, script: Script) -> list[Edit]:
     if (position := programs.switch_position(project, script)) is not None:
         return [_switch(script.code, position)]
     own = programs.own_switches(script)
-    if own and programs.is_importable(project, script):
+    others_rely_on_it = any(importer.is_left_alone for importer in project.importers(script))
+    if own and not others_rely_on_it and programs.is_importable(project, script):
         return [_guard(script.code, node) for node in own]
     return []
 

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tf1_compat_rewriter import documents
+from tf1_compat_rewriter import documents, eager_code, surroundings
 from tf1_compat_rewriter.advice import explain
 from tf1_compat_rewriter.imports import Edit
-from tf1_compat_rewriter.project import INSTALL_FOLDERS, Project, Script
+from tf1_compat_rewriter.project import Project, Script
 from tf1_compat_rewriter.support import first_missing
 from tf1_compat_rewriter.switches import graph_mode_edits
-
-_ENVIRONMENT_MARKS = {"conda-meta", "pyvenv.cfg"}
+from tf1_compat_rewriter.verdicts import Choices, Verdict, Version
+from tf1_compat_rewriter.versions import Judge
 
 
 @dataclass
@@ -57,53 +57,90 @@ class Plan:
 
     files: int = 0
     changes: list[Change] = field(default_factory=list)
+    left_alone: list[str] = field(default_factory=list)
+    unclear: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
 
 
-def plan(paths: Iterable[Path]) -> Plan:
-    result = Plan()
+_LEFT_ALONE = {
+    Version.TF2: "is TF2 code",
+    Version.COMPAT: "runs on tensorflow.compat.v1 as it is",
+    Version.EITHER: "computes the same on both versions",
+}
+
+
+def plan(paths: Iterable[Path], choices: Choices | None = None) -> Plan:
+    result, paths = Plan(), list(paths)
     read: dict[Path, tuple[documents.Document, Script, list[Edit]]] = {}
-    files = {path.resolve(): path for root in paths for path in _files(root, result.unreadable)}
+    files = {path.resolve(): path for root in paths for path in surroundings.files(root, result.unreadable)}
     result.files = len(files)
     for real, path in files.items():
         try:
             document = documents.read(path)
             with documents.reporting():
-                read[path] = document, Script(real, document.code), document.code.import_edits()
+                read[path] = document, Script(real, document), document.code.import_edits()
             document.code.keep_outline()
         except documents.Unreadable as error:
             result.unreadable.append(f"{path}:{error}")
 
     project = Project(script for _, script, _ in read.values())
+    judge = _judge(project, paths, choices or Choices())
+    verdicts = judge.verdicts()
+    eager_code.set_aside(verdicts, judge.evidence)
     for path, (document, script, edits) in read.items():
-        if edits := edits + graph_mode_edits(project, script):
+        if script.is_left_alone:
+            _explain(result, path, script, verdicts[script], would_change=bool(edits))
+            continue
+        if switches := graph_mode_edits(project, script):
+            result.warnings += _eager_modules(project, path, script)
+        if edits := edits + switches:
             result.changes.append(Change(path, document.text, document.edited(edits), document.encoding))
-        for line, name in script.uses:
+        for line, name in dict.fromkeys((use.line, use.name) for use in script.uses):
             if missing := first_missing(name):
                 result.unsupported.append(f"{path}:{document.place(line)}: {explain(missing, name)}")
+    result.warnings += _not_named(project, judge, verdicts, {script for _, script, _ in read.values()})
     return result
 
 
-def _files(root: Path, unreadable: list[str]) -> Iterator[Path]:
-    """`root`, or the code under it. Links, hidden folders and environments are passed over."""
+def _not_named(
+    project: Project, judge: Judge, verdicts: dict[Script, Verdict], named: set[Script]
+) -> Iterator[str]:
+    """TF1 modules that the upgraded files import, and that would go on with TF2's meaning."""
+    for module in project.imported_by(script for script in named if not script.is_left_alone):
+        evidence = judge.evidence(module)
+        if module in named or module not in verdicts or evidence.is_upgraded or evidence.borrows_tf:
+            continue
+        if verdicts[module].version in (Version.TF1, Version.UNCLEAR):
+            for line, text in evidence.other_meanings[:1]:
+                yield f"{module}:{line}: upgrade this file too, as the others import it, and {text}."
 
-    def report(error: OSError) -> None:
-        unreadable.append(f"{error.filename}: can't be read: {error.strerror}")
 
-    if not root.exists():
-        raise FileNotFoundError(f"{root} does not exist.")
-    if not root.is_dir():
-        yield root
+def _judge(project: Project, paths: list[Path], choices: Choices) -> Judge:
+    """The rest of the repository is read only where it may have a say."""
+    judge = Judge(project, choices)
+    if any(map(judge.needs_its_project, project.scripts)):
+        others = list(surroundings.scripts_around(paths, known=project.scripts))
+        return Judge(Project([*project.scripts, *others]), choices) if others else judge
+    return judge
+
+
+def _explain(result: Plan, path: Path, script: Script, verdict: Verdict, *, would_change: bool) -> None:
+    if not would_change:
         return
-    for folder, folders, names in os.walk(root, onerror=report):
-        environment = _ENVIRONMENT_MARKS & {*folders, *names} and Path(folder) != root
-        folders[:] = [] if environment else sorted(filter(_is_the_projects, folders))
-        for name in [] if environment else sorted(filter(_is_the_projects, names)):
-            path = Path(folder, name)
-            if path.suffix.lower() in documents.MAX_BYTES and not os.path.islink(path):
-                yield path
+    place = f"{path}:{script.place(verdict.line)}" if verdict.line else str(path)
+    if verdict.version is Version.UNCLEAR:
+        result.unclear.append(f"{place}: TF1 or TF2? {verdict.reason}")
+    else:
+        reason = f" ({verdict.reason})" if verdict.reason else ""
+        result.left_alone.append(f"{place}: left alone, as it {_LEFT_ALONE[verdict.version]}{reason}")
 
 
-def _is_the_projects(name: str) -> bool:
-    return not name.startswith(".") and name not in {"__pycache__", "node_modules", *INSTALL_FOLDERS}
+def _eager_modules(project: Project, path: Path, program: Script) -> Iterator[str]:
+    for module in project.imported_by([program]):
+        for line, text in module.needs_eager[:1]:
+            yield (
+                f"{module}:{line}: this TF2 code needs eager execution for {text}. "
+                f"{path} imports it and switches that off, so it must not call this code."
+            )

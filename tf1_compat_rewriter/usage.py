@@ -1,24 +1,51 @@
 """Which of TensorFlow's names a file uses, through whatever aliases."""
 
 import ast
+import enum
+import sys
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tf1_compat_rewriter.imports import tf1_path
-from tf1_compat_rewriter.resolver import join
+from tf1_compat_rewriter.resolver import PACKAGE, join
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+DEFINITIONS = (ast.ClassDef, *FUNCTIONS)
+
+
+class Origin(enum.Enum):
+    """The module through which a name is reached."""
+
+    TENSORFLOW = "tensorflow"
+    COMPAT = "tensorflow.compat.v1"
+    UPGRADED = "tf1_compat.v1"
+
+
+class Arguments(NamedTuple):
+    positional: int  # more than any function takes, if some are starred
+    keywords: tuple[str, ...]
 
 
 class Use(NamedTuple):
     line: int
     name: str  # without the leading "tf."
+    origin: Origin
+    arguments: Arguments | None = None  # where it is called
+    is_import: bool = False
 
 
-def uses(tree: ast.AST) -> list[Use]:
+class Mark(NamedTuple):
+    """Something on one line, in words that can follow the file's name."""
+
+    line: int
+    text: str
+
+
+def uses(tree: ast.AST, given: dict[str, str] | None = None) -> list[Use]:
+    """`given` has the variables that stand for TensorFlow though the file imports none."""
     found: set[Use] = set()
-    scopes: list[tuple[ast.AST, dict[str, str]]] = [(tree, {})]
+    scopes: list[tuple[ast.AST, dict[str, str]]] = [(tree, given or {})]
     while scopes:
         scope, outer = scopes.pop()
         nodes = own_nodes(scope)
@@ -26,15 +53,38 @@ def uses(tree: ast.AST) -> list[Use]:
         inner = {
             id(node.value) for node in nodes if type(node) is ast.Attribute and type(node.ctx) is ast.Load
         }
+        calls = {id(node.func): node for node in nodes if type(node) is ast.Call}
         for node in nodes:
             if isinstance(node, ast.Attribute | ast.Name):
-                if type(node.ctx) is ast.Load and id(node) not in inner and (name := _resolve(node, aliases)):
-                    found.add(Use(node.lineno, name))
+                if type(node.ctx) is ast.Load and id(node) not in inner and (full := _resolve(node, aliases)):
+                    found.add(_use(node.lineno, full, calls.get(id(node))))
             elif isinstance(node, ast.Import | ast.ImportFrom):
-                found.update(Use(alias.lineno, name) for alias, name in imported(node) if name)
+                found.update(
+                    _use(alias.lineno, full)._replace(is_import=alias.name != "*")
+                    for alias, full in _imported_in_full(node)
+                )
             elif isinstance(node, FUNCTIONS):
                 scopes.append((node, aliases))
-    return sorted(found)
+    return sorted((use for use in found if use.name), key=lambda use: (use.line, use.name))
+
+
+def origin_of(full_name: str) -> Origin:
+    if ".compat.v1" in full_name:
+        return Origin.COMPAT
+    return Origin.UPGRADED if full_name.startswith(PACKAGE) else Origin.TENSORFLOW
+
+
+def _use(line: int, full_name: str, call: ast.Call | None = None) -> Use:
+    arguments = None
+    if call:
+        starred = any(type(argument) is ast.Starred for argument in call.args)
+        keywords = tuple(keyword.arg for keyword in call.keywords if keyword.arg)
+        arguments = Arguments(sys.maxsize if starred else len(call.args), keywords)
+    return Use(line, tf1_path(full_name) or "", origin_of(full_name), arguments)
+
+
+def lines_of(node: Any) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
 def own_nodes(scope: ast.AST) -> list[ast.AST]:
@@ -48,12 +98,16 @@ def own_nodes(scope: ast.AST) -> list[ast.AST]:
 
 def imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[ast.alias, str]]:
     """Each item of an import that comes from TF1, with its name under `tf`."""
+    return ((alias, tf1_path(full) or "") for alias, full in _imported_in_full(node))
+
+
+def _imported_in_full(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[ast.alias, str]]:
     for alias in node.names:
         module = alias.name
         if isinstance(node, ast.ImportFrom):
             module = "." * node.level + join(node.module or "", alias.name.strip("*"))
-        if (name := tf1_path(module)) is not None:
-            yield alias, name
+        if tf1_path(module) is not None:
+            yield alias, module
 
 
 def _aliases(nodes: list[ast.AST], outer: dict[str, str]) -> dict[str, str]:
@@ -61,13 +115,18 @@ def _aliases(nodes: list[ast.AST], outer: dict[str, str]) -> dict[str, str]:
     assigned = Counter(node.id for node in nodes if type(node) is ast.Name and type(node.ctx) is ast.Store)
     assigned.update(node.arg for node in nodes if type(node) is ast.arg)
     aliases = {variable: name for variable, name in outer.items() if variable not in assigned}
+    bound = set()
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias, name in imported(node):
+            for alias, name in _imported_in_full(node):
                 if alias.asname or isinstance(node, ast.ImportFrom):
-                    aliases[alias.asname or alias.name] = name
+                    variable = alias.asname or alias.name
+                    # Files that run on both versions try compat.v1, and fall back on the plain import.
+                    if not (name == "tensorflow" and variable in bound):
+                        aliases[variable] = name
+                    bound.add(variable)
                 elif alias.name.startswith("tensorflow"):
-                    aliases[alias.name.partition(".")[0]] = ""
+                    aliases[alias.name.partition(".")[0]] = "tensorflow"
     for node in nodes:
         if type(node) is ast.Assign and (value := _resolve(node.value, aliases)) is not None:
             aliases |= {t.id: value for t in node.targets if type(t) is ast.Name and assigned[t.id] == 1}
@@ -79,8 +138,22 @@ def _resolve(node: ast.AST, aliases: dict[str, str]) -> str | None:
     while isinstance(node, ast.Attribute):
         attributes.append(node.attr)
         node = node.value
-    if not isinstance(node, ast.Name):
+    if type(node) is ast.Name:
+        start = aliases.get(node.id, node.id if node.id == "tf1_compat" else None)
+    else:
+        start = _imported_by_call(node)
+    if start is None:
         return None
-    if node.id not in aliases:
-        return tf1_path(".".join([node.id, *reversed(attributes)])) if node.id == "tf1_compat" else None
-    return tf1_path(".".join(filter(None, ["tensorflow", aliases[node.id], *reversed(attributes)])))
+    full_name = ".".join([start, *reversed(attributes)])
+    return None if tf1_path(full_name) is None else full_name
+
+
+def _imported_by_call(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(
+            ast.Name("import_module") | ast.Attribute(attr="import_module"), [ast.Constant(str(name))]
+        ):
+            return name
+        case ast.Call(ast.Name("__import__"), [ast.Constant("tensorflow")]):
+            return "tensorflow"
+    return None
