@@ -4,6 +4,7 @@ tests/test_keras_private.py says which one moved when an upgrade breaks somethin
 """
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -11,17 +12,21 @@ from keras.src import backend as _backend
 from keras.src.backend.common import get_keras_mask as get_mask
 from keras.src.backend.common import in_symbolic_scope
 from keras.src.backend.common import set_keras_mask as set_mask
+from keras.src.backend.common.global_state import get_global_attribute
 from keras.src.saving.serialization_lib import SafeModeScope
 from keras.src.trainers.data_adapters import get_data_adapter
-from keras.src.trainers.data_adapters.data_adapter_utils import PartialBatchList
+from keras.src.trainers.data_adapters.array_data_adapter import can_convert_arrays
+from keras.src.trainers.data_adapters.data_adapter_utils import PartialBatchList, super_batch_iterator
 
 __all__ = [
     "PartialBatchList",
     "SafeModeScope",
+    "can_convert_arrays",
     "get_data_adapter",
     "get_mask",
     "in_symbolic_scope",
     "set_mask",
+    "super_batch_iterator",
 ]
 
 # (owner, attribute) pairs, to be replaced while a step is recorded.
@@ -88,3 +93,26 @@ def full_precision(layer: Any) -> Any:
 
 def takes_mask(layer: Any) -> bool:
     return layer._call_has_mask_arg
+
+
+def inside_layer_call() -> bool:
+    """Whether some layer's `__call__` is under way."""
+    return get_global_attribute("current_call_ctx") is not None
+
+
+@contextlib.contextmanager
+def keeping_state(model: Any) -> Iterator[None]:
+    """On JAX, Keras takes a model's values out for a step, and after an error it leaves them out."""
+    if getattr(model, "_jax_state_synced", True):
+        model._jax_state = None  # That of an earlier call must not come back.
+    optimizer = getattr(model, "optimizer", None)
+    variables = [*model.variables, *model.metrics_variables, *(optimizer.variables if optimizer else ())]
+    before = [(variable, variable._value) for variable in variables]
+    try:
+        yield
+    except BaseException:
+        model.state_sync()
+        for variable, value in before:
+            if variable._value is None:  # The first step failed, before it used any up.
+                variable._value = value
+        raise

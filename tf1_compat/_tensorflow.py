@@ -35,6 +35,13 @@ def eager_mode() -> AbstractContextManager[None]:
     return tensorflow.__internal__.eager_context.eager_mode()
 
 
+def traces_for_xla() -> bool:
+    """Whether the graph that is being built is that of a function with `jit_compile`."""
+    import tensorflow
+
+    return tensorflow.__internal__.get_enclosing_xla_context() is not None
+
+
 def constant_shape(shape: Any) -> Any:
     """A `TensorShape` with as much of the tensor `shape` as is known before it runs."""
     from tensorflow.python.framework.tensor_util import constant_value_as_shape
