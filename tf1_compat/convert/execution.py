@@ -60,6 +60,7 @@ class Run:
     seed: Any = None
     training: bool = False
     product_dtype: str | None = None  # what a mixed-precision policy multiplies in
+    watch: "Watch | None" = None
 
     def read(self, name: str) -> Any:
         value = _value_of(self.variables[name].value)
@@ -73,7 +74,7 @@ class Run:
         return self if keras.backend.backend() == "torch" else replace(self, seed=_Stream(seed))
 
 
-class _Step:
+class Step:
     __slots__ = ("attrs", "direct", "forms", "last", "lowering", "node", "spent")
 
     def __init__(self, node: Node) -> None:
@@ -112,11 +113,15 @@ class _Step:
 
     def _in_low_precision(self, inputs: list[Any], dtype: str) -> Any:
         """The result is widened again, as the graph's constants and epsilons were chosen for float32."""
+        return ops.cast(self.with_data(lambda x: ops.cast(x, dtype), inputs), "float32")
+
+    def with_data(self, convert: Callable[[Any], Any], inputs: list[Any], skipped: int = -1) -> Any:
+        """The result if `convert` is first applied to each input but sizes, axes and the `skipped` one."""
         arguments = [
-            ops.cast(form(value), dtype) if self.lowering.is_data(index) else form(value)
+            convert(form(value)) if self.lowering.is_data(index) and index != skipped else form(value)
             for index, (form, value) in enumerate(zip(self.forms, inputs, strict=True))
         ]
-        return ops.cast(self.lowering.function(*arguments, **self.attrs), "float32")
+        return self.lowering.function(*arguments, **self.attrs)
 
     def _reuse(self, shape: Any) -> Any:
         if not _is_plain(shape):
@@ -124,6 +129,9 @@ class _Step:
         if not (last := self.last) or last[1][0].tobytes() != shape.tobytes():
             last = self.last = ((), [shape])
         return last[1]
+
+
+Watch = Callable[[Step, list[Any], Run], Any]  # stands in for each call of a step, and makes it
 
 
 def _is_plain(value: Any) -> bool:
@@ -141,7 +149,7 @@ class Routine:
 
     def __init__(self, nodes: Sequence[Node], kept: Collection[Ref]) -> None:
         self._constants = {node.name: _constant(node.attrs["value"]) for node in nodes if node.op == "Const"}
-        self._steps = [_Step(node) for node in nodes if node.op != "Const"]
+        self._steps = [Step(node) for node in nodes if node.op != "Const"]
         own = {step.node.name for step in self._steps}
         last_uses = {source: step for step in self._steps for source in step.node.inputs}
         for source, step in last_uses.items():
@@ -153,7 +161,8 @@ class Routine:
         for step in self._steps:
             node = step.node
             try:
-                results = step([environment[source] for source in node.inputs], run)
+                inputs = [environment[source] for source in node.inputs]
+                results = run.watch(step, inputs, run) if run.watch else step(inputs, run)
             except Exception as error:
                 raise ValueError(f"The {node.op} node {node.name!r} failed: {error}") from error
             if isinstance(results, list):

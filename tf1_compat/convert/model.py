@@ -1,16 +1,21 @@
 """The Keras model that a conversion gives. Nothing here needs TensorFlow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from keras_initkit._keras_private import in_symbolic_scope, inside_layer_call
 from keras_initkit.initializers import sampling
-from tf1_compat.convert import program
+from tf1_compat.convert import freezing, program
+from tf1_compat.convert import inputs as conforming
 from tf1_compat.convert.execution import Environment, Run, outside_graph
+from tf1_compat.convert.feeding import fed_with_care
+from tf1_compat.convert.narrowing import Narrowing
 from tf1_compat.convert.ops import values
+from tf1_compat.convert.ops.checks import Alarm
 from tf1_compat.convert.ops.stochastic import draws
 from tf1_compat.convert.plan import Plan
 from tf1_compat.convert.program import Blueprint, Program, Reader, Spec, Stage, Weight
@@ -30,10 +35,25 @@ class _Parts:
         self.blueprint = blueprint
         self.owners = {name: layer for layer in layers for name in layer.named_weights}
         self.variables = {name: layer.named_weights[name] for name, layer in self.owners.items()}
-        self.symbols = [_input(spec) for spec in blueprint.inputs if spec.shape is not None]
-        by_name = {layer.name: layer for layer in layers}
-        self.inference = Plan(blueprint.inference, by_name)
-        self.training = Plan(blueprint.training, by_name) if blueprint.training else self.inference
+        self.alarm = Alarm()
+        self.narrowing = Narrowing(blueprint, self.alarm)
+        self.symbols = [
+            _input(spec, self.narrowing.declared_type(spec))
+            for spec in blueprint.inputs
+            if spec.shape is not None
+        ]
+        self.layers = {layer.name: layer for layer in layers}
+        self.inference = Plan(blueprint.inference, self.layers)
+        training = Plan(blueprint.training, self.layers) if blueprint.training else self.inference
+        self._training = {frozenset[str](): training}  # by the moving averages that are frozen
+        self._averages = freezing.moving_averages(training.program, blueprint.inference)
+
+    def training(self) -> Plan:
+        frozen = frozenset(name for name in self._averages.values() if not self.owners[name].trainable)
+        if frozen not in self._training:
+            source = freezing.with_frozen(self._training[frozenset()].program, self._averages, frozen)
+            self._training[frozen] = Plan(source, self.layers)
+        return self._training[frozen]
 
 
 @keras.saving.register_keras_serializable("tf1_compat")
@@ -73,6 +93,10 @@ class ConvertedModel(keras.Model):
         return self._parts.variables
 
     @property
+    def alarm(self) -> Alarm:
+        return self._parts.alarm
+
+    @property
     def inputs(self) -> list[Any]:
         return self._parts.symbols
 
@@ -88,9 +112,37 @@ class ConvertedModel(keras.Model):
     def output_shape(self) -> Any:
         return _nest(self.blueprint.output_nest, [x.shape and tuple(x.shape) for x in self.blueprint.outputs])
 
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if any(map(conforming.is_wide, self.blueprint.inputs)):
+            inputs = self._before_narrowing(inputs)
+        return super().__call__(inputs, *args, **kwargs)
+
+    def _before_narrowing(self, inputs: Any) -> Any:
+        """Keras is about to narrow arrays as it makes tensors of them. An outer model may have already."""
+        parts, flat = self._parts, self._flatten(inputs)
+        if any(map(keras.backend.is_keras_tensor, flat)):
+            if not all(any(x is symbol for symbol in parts.symbols) for x in flat):
+                self.map_inputs(parts.narrowing.declare, inputs)
+            return inputs
+        if inside_layer_call():
+            parts.narrowing.is_nested = True
+        # A step on JAX enters the outer model by `call`, which leaves no trace.
+        is_traced = keras.backend.backend() == "jax" and not all(map(values.is_concrete, flat))
+        if not in_symbolic_scope() and (inside_layer_call() or (is_traced and parts.narrowing.is_nested)):
+            inputs = self.map_inputs(parts.narrowing.from_outer_model, inputs)
+        return self.map_inputs(conforming.as_tensor, inputs)
+
+    def map_inputs(self, function: Callable[[Any, Spec], Any], inputs: Any) -> Any:
+        """`inputs`, in the same structure, with `function` applied to each and its spec."""
+        leaves = keras.tree.flatten(inputs)
+        positions = self._flatten(keras.tree.pack_sequence_as(inputs, range(len(leaves))))
+        for position, spec in zip(positions, self.blueprint.inputs, strict=True):
+            leaves[position] = function(leaves[position], spec)
+        return keras.tree.pack_sequence_as(inputs, leaves)
+
     def call(self, inputs: Any, training: bool | None = None) -> Any:
         parts = self._parts
-        plan = parts.training if training else parts.inference
+        plan = parts.training() if training else parts.inference
         source, results = plan.program, self._follow(plan, self._flatten(inputs), bool(training))
         for loss in source.losses:
             self.add_loss(ops.sum(values.as_tensor(results[loss])))
@@ -102,14 +154,15 @@ class ConvertedModel(keras.Model):
 
     def evaluate_program(self, source: Program, inputs: Sequence[Any]) -> list[Any]:
         """The flat outputs of `source` on this model's weights. No loss is added, and no variable updated."""
-        results = self._follow(Plan(source, {layer.name: layer for layer in self.scopes}), inputs, False)
+        results = self._follow(Plan(source, self._parts.layers), inputs, False)
         return [values.as_tensor(results[output]) for output in source.outputs]
 
     def _follow(self, plan: Plan, inputs: Sequence[Any], training: bool) -> Environment:
-        tensors = [_conform(x, spec) for x, spec in zip(inputs, self.blueprint.inputs, strict=True)]
+        tensors = [conforming.conform(x, spec) for x, spec in zip(inputs, self.blueprint.inputs, strict=True)]
+        tensors, watch = self._parts.narrowing.watching(plan.program, tensors)
         low = self.compute_dtype if self.compute_dtype != self.variable_dtype else None
         updated = dict(plan.program.updates)
-        return plan(tensors, Run(self._parts.variables, updated, self.seed_generator, training, low))
+        return plan(tensors, Run(self._parts.variables, updated, self.seed_generator, training, low, watch))
 
     def _flatten(self, inputs: Any) -> list[Any]:
         """Inputs come in the structure that they were given in, in order, or by their TF1 names."""
@@ -130,6 +183,7 @@ class ConvertedModel(keras.Model):
 
     def compute_output_spec(self, inputs: Any, training: bool | None = None) -> Any:
         blueprint = self.blueprint
+        inputs = self.map_inputs(conforming.as_symbol, inputs)
         pairs = zip(self._flatten(inputs), blueprint.inputs, strict=True)
         if all(list(x.shape) == spec.shape for x, spec in pairs) and None not in [
             x.shape for x in blueprint.outputs
@@ -139,9 +193,15 @@ class ConvertedModel(keras.Model):
 
     # What a graph-mode program may call, to check and keep its conversion.
     get_weights = outside_graph()(keras.Model.get_weights)
-    predict = outside_graph()(keras.Model.predict)
+    predict = outside_graph()(fed_with_care(keras.Model.predict))
     save = outside_graph()(keras.Model.save)
     save_weights = outside_graph()(keras.Model.save_weights)
+
+    fit = fed_with_care(keras.Model.fit)
+    evaluate = fed_with_care(keras.Model.evaluate)
+    train_on_batch = fed_with_care(keras.Model.train_on_batch)
+    test_on_batch = fed_with_care(keras.Model.test_on_batch)
+    predict_on_batch = fed_with_care(keras.Model.predict_on_batch)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -168,19 +228,10 @@ class ConvertedModel(keras.Model):
         return model
 
 
-def _input(spec: Spec) -> Any:
+def _input(spec: Spec, dtype: str) -> Any:
     name = spec.name.replace("/", "_").replace(":", "_")
-    return keras.Input(batch_shape=spec.shape, dtype=values.native(spec.dtype), name=name)
+    return keras.Input(batch_shape=spec.shape, dtype=dtype, name=name)
 
 
 def _nest(nest: Any, leaves: Sequence[Any]) -> Any:
     return leaves[nest] if isinstance(nest, int) else keras.tree.map_structure(leaves.__getitem__, nest)
-
-
-def _conform(x: Any, spec: Spec) -> Any:
-    x = ops.convert_to_tensor(x, values.native(spec.dtype))
-    if spec.shape is not None and not values.shapes_agree(x.shape, spec.shape):
-        raise ValueError(
-            f"The input {spec.name!r} must have the shape {tuple(spec.shape)}, but has {tuple(x.shape)}."
-        )
-    return x

@@ -10,9 +10,10 @@ import numpy as np
 from keras import ops
 
 from keras_initkit._keras_private import LayerWithoutNameScope
+from keras_initkit.initialization.kept.origins import mark_as_loaded
 from tf1_compat.convert.execution import Run, function_of_weight, outside_graph
 from tf1_compat.convert.ops import values
-from tf1_compat.convert.ops.network import ACTIVATIONS
+from tf1_compat.convert.ops.network import ACTIVATIONS, leaky_relu
 from tf1_compat.convert.program import Reader, Scope, Stage, Weight
 
 
@@ -41,7 +42,7 @@ class ScopeLayer(LayerWithoutNameScope):
             name=name.replace("/", "_").replace(".", "_"),
             shape=weight.shape,
             dtype=dtype,
-            initializer=lambda shape, dtype: ops.convert_to_tensor(np.asarray(read(weight), dtype), dtype),
+            initializer=lambda shape, dtype: ops.convert_to_tensor(narrowed(read(weight), weight), dtype),
             trainable=weight.trainable,
             regularizer=weight.regularizer and function_of_weight(weight.regularizer),
             constraint=weight.constraint and function_of_weight(weight.constraint),
@@ -72,8 +73,16 @@ class ScopeLayer(LayerWithoutNameScope):
 
     def load_own_variables(self, store: Any) -> None:
         with outside_graph():
-            for index, variable in enumerate(self.named_weights.values()):
-                variable.assign(np.asarray(store[str(index)], variable.dtype))
+            for index, weight in enumerate(self._scope.weights):
+                self.named_weights[weight.name].assign(narrowed(store[str(index)], weight))
+        mark_as_loaded(self)
+
+
+def narrowed(value: Any, weight: Weight) -> Any:
+    """`value` as an array of the type that `weight` has on this backend, if it fits in that."""
+    array = np.asarray(value)
+    values.require_fit(array, weight.dtype, f"The variable {weight.name!r}")
+    return array.astype(values.native(weight.dtype), copy=False)
 
 
 def symbol_of(spec: Any) -> Any:
@@ -86,5 +95,5 @@ def activation_of(stages: Sequence[Stage]) -> Callable[[Any], Any] | None:
     if not ends or any((end.op, end.attrs) != (ends[0].op, ends[0].attrs) for end in ends):
         return None
     if ends[0].op == "LeakyRelu":
-        return functools.partial(keras.activations.leaky_relu, negative_slope=ends[0].attrs["alpha"])
+        return functools.partial(leaky_relu, alpha=ends[0].attrs["alpha"])
     return ACTIVATIONS.get(ends[0].op)

@@ -126,7 +126,7 @@ def sparse_to_dense(indices: Tensor, sizes: Sizes, updates: Tensor, default: Ten
 def one_hot(indices: Tensor, depth: Sizes, on: Tensor, off: Tensor, *, axis: int) -> Any:
     indices = bounds.as_indices(indices)
     hot = ops.equal(indices[..., None], ops.arange(depth, dtype=values.dtype_of(indices)))
-    return ops.moveaxis(ops.where(hot, on, off), -1, axis)
+    return ops.moveaxis(ops.where(hot, ops.stop_gradient(on), ops.stop_gradient(off)), -1, axis)
 
 
 @lowers("ReverseSequence")

@@ -86,8 +86,9 @@ def arange(start: Sizes, limit: Sizes, delta: Static, *, Tidx: str) -> Any:
 
 @lowers("LinSpace")
 def linspace(start: Tensor, stop: Tensor, count: Sizes) -> Any:
+    """It has no gradient in TF1."""
     steps = ops.cast(ops.arange(count), start.dtype)
-    return start + (stop - start) * steps / ops.maximum(steps[-1], 1)
+    return ops.stop_gradient(start + (stop - start) * steps / ops.maximum(steps[-1], 1))
 
 
 @lowers("Reshape", host=Host.SIZES)

@@ -15,6 +15,11 @@ import numpy as np
 from keras import ops
 
 INT32_MAX = 2**31 - 1
+FLOAT32_WHOLE = 2**24  # From here on, float32 skips whole numbers.
+USE_64_BITS = (
+    'Call keras.config.set_x64_mode("explicit_x64"), or set KERAS_X64_MODE=explicit_x64, before you convert '
+    "or load the model."
+)
 _NARROW = {"int64": "int32", "uint64": "uint32", "float64": "float32"}
 
 
@@ -94,6 +99,23 @@ def native(dtype: str) -> str:
     return _NARROW.get(dtype, dtype) if keras.config.x64_mode() == "off" else dtype
 
 
+def fits(array: Any, dtype: str) -> bool:
+    """Whether `array`, taken as int64 or float64, keeps its whole numbers in the type of half the width."""
+    if not array.size or array.dtype.kind not in "iuf":
+        return True
+    if dtype == "int64":
+        return array.min().item() >= -INT32_MAX - 1 and array.max().item() <= INT32_MAX
+    large = array[np.abs(array) >= FLOAT32_WHOLE]
+    with np.errstate(over="ignore"):
+        return np.array_equal(large, large.astype("float32"))
+
+
+def require_fit(array: Any, dtype: str, subject: str) -> None:
+    """Refuses an array that the backend's stand-in for `dtype` would change."""
+    if native(dtype) != dtype and not fits(array, dtype):
+        raise ValueError(f"{subject} needs 64 bits, and Keras would narrow it to 32. {USE_64_BITS}")
+
+
 def dtype_of(value: Any) -> str:
     return keras.backend.standardize_dtype(value.dtype)
 
@@ -112,17 +134,19 @@ def as_tensor(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
     if value.dtype != object:
-        dtype = native(value.dtype.name)
-        if value.dtype == "int64" and dtype != "int64" and (value != value.astype(dtype)).any():
-            raise ValueError("a constant needs 64 bits. Turn those on with keras.config.set_x64_mode.")
-        return ops.convert_to_tensor(value, dtype)
+        if value.dtype == "int64":
+            require_fit(value, "int64", "a constant")
+        return ops.convert_to_tensor(value, native(value.dtype.name))
     items = [ops.convert_to_tensor(unwrap(item), "int32") for item in value.flat]
     return ops.reshape(ops.stack(items), value.shape)
 
 
 def as_operand(value: Any) -> Any:
     if isinstance(value, np.ndarray) and not value.ndim and value.dtype != object:
-        return value.item()
+        # Where 64 bits are on, JAX still takes a Python number for a 32-bit one.
+        is_wide = value.dtype.name in _NARROW and native(value.dtype.name) == value.dtype.name
+        if not is_wide and (value.dtype != "int64" or fits(value, "int64")):
+            return value.item()
     return as_tensor(value)
 
 
