@@ -10,7 +10,7 @@ from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Node, Program, Ref, producer, ref
 
 _AVERAGING = frozenset(
-    {"Add", "AddV2", "Cast", "Mul", "RealDiv", "Reshape", "Squeeze", "StopGradient", "Sub"}
+    {"Add", "AddV2", "Cast", "Mul", "RealDiv", "Reshape", "Squeeze", "StopGradient", "StraightThrough", "Sub"}
 )  # what lies between a statistic and its moving average
 _MOMENTS = ("Mean", "Variance")
 _FUSED_STATISTICS = (1, 2)  # the outputs of a fused batch norm that hold the mean and the variance
