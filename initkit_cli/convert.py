@@ -2,9 +2,12 @@
 
 import argparse
 import ast
+import contextlib
 import os
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +16,7 @@ from typing import Any
 from initkit_cli.startup import importing
 
 WRITTEN, DISAGREED = 0, 1
+_FAULTS_SHOWN = 6
 
 
 def add_command(commands: Any) -> None:
@@ -22,7 +26,7 @@ def add_command(commands: Any) -> None:
         description="Convert a TF1 model, check it against the original, and save it if they agree.",
         epilog=f"exit status: {WRITTEN} if it was written, {DISAGREED} if the two disagree, 2 on an error",
     )
-    command.set_defaults(run=_convert)
+    command.set_defaults(run=_run)
     add = command.add_argument
     add(
         "source",
@@ -89,6 +93,27 @@ def _feed(text: str) -> tuple[str, Any]:
     return name, (values[0], values[-1])
 
 
+def _run(arguments: argparse.Namespace) -> int:
+    with _exiting_on_sigterm():
+        return _convert(arguments)
+
+
+@contextlib.contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """By default the signal ends Python at once, and leaves temporary folders behind."""
+
+    def exit_cleanly(number: int, frame: object) -> None:
+        sys.exit(128 + number)  # as a shell reports it
+
+    with contextlib.ExitStack() as stack:
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            is_default = number and signal.getsignal(number) == signal.SIG_DFL
+            if number and is_default and threading.current_thread() is threading.main_thread():
+                stack.callback(signal.signal, number, signal.signal(number, exit_cleanly))
+        yield
+
+
 def _convert(arguments: argparse.Namespace) -> int:
     target = arguments.target
     if target.suffix != ".keras" or target.is_dir() or not os.access(target.resolve().parent, os.W_OK):
@@ -99,6 +124,7 @@ def _convert(arguments: argparse.Namespace) -> int:
         raise FileNotFoundError(f"{os.fspath(arguments.data)!r} is not a file.")
     with importing():
         from tf1_compat.convert import sources, verification
+        from tf1_compat.convert.errors import abridged
 
     captured = sources.capture(
         _read(arguments),
@@ -114,10 +140,12 @@ def _convert(arguments: argparse.Namespace) -> int:
     model = sources.convert(captured)
     print(*_description(captured, model.blueprint), sep="\n")
     if not arguments.no_check:
-        differences = verification.compare(captured, model, data)
-        print(f"largest difference from the original: {max(x.largest for x in differences):.3g}")
-        if wrong := [x for x in differences if not x.within(arguments.tolerance)]:
-            listed = ", ".join(f"{x.output!r} by {x.largest:.3g}" for x in wrong)
+        check = verification.compare(captured, model, data, arguments.tolerance)
+        print(f"largest difference from the original: {check.largest:.3g}")
+        for reason in check.unchecked:
+            print(f"note   Not checked: {reason}.")
+        if check.faults:
+            listed = abridged(check.faults, _FAULTS_SHOWN)
             print(
                 f"tf1-compat: the conversion disagrees with the original ({listed}). Nothing was written.",
                 file=sys.stderr,
@@ -131,11 +159,16 @@ def _convert(arguments: argparse.Namespace) -> int:
 
 def _description(captured: Any, blueprint: Any) -> Iterator[str]:
     """The model's ends, and what of TF1's training setup it may have got without its user's knowing."""
+    from tf1_compat.convert.capture.graph_def import fed
     from tf1_compat.convert.program import origin, walk
 
     for kind, specs in (("input", blueprint.inputs), ("output", blueprint.outputs)):
         for spec in specs:
             yield f"{kind:<7}{spec.name}: {spec}"
+    for name, (in_training, in_inference) in captured.endpoints.feeds.items():
+        is_used = any(fed(name) in node.input for node in captured.graph.proto.node)
+        if is_used and in_training.ndim == 0 and in_training != in_inference:
+            yield f"switch {name}: {in_training!s} in training, {in_inference!s} in inference"
     for name, node in captured.graph.nodes.items():
         if node.op == "PlaceholderWithDefault":
             yield f"note   {name} keeps its default in training too. --feed or --training changes that."

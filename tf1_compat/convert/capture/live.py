@@ -26,10 +26,10 @@ def session_of(graph: GraphDef) -> Iterator[Any]:
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=threads)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
-    with tf.Graph().as_default():
+    with tf1_graph_class()().as_default() as copy:
         tf.graph_util.import_graph_def(graph.proto, name="")
-        with tf.compat.v1.Session(config=config) as session:
-            yield session
+    with contextlib.closing(tf.compat.v1.Session(graph=copy, config=config)) as session:
+        yield session
 
 
 def _fetch(session: Any, graph: GraphDef, names: Iterable[str]) -> dict[str, Any]:
