@@ -52,7 +52,7 @@ def network(x):
 
 def recurrent(x):
     keep = tf.placeholder_with_default(0.7, [], "keep")
-    cell = tf.nn.rnn_cell.DropoutWrapper(tf.nn.rnn_cell.LSTMCell(3, activation=tf.nn.softplus), keep)
+    cell = tf.nn.rnn_cell.DropoutWrapper(tf.nn.rnn_cell.LSTMCell(3, activation=tf.cos), keep)
     return tf.nn.dynamic_rnn(cell, tf.reshape(x, [-1, 3, 2]), dtype=tf.float32)[0]
 
 
@@ -72,14 +72,14 @@ def assert_finds(result, fault):
 
 def test_it_passes_a_right_conversion_and_finds_a_wrong_gradient(convert, spoil):
     assert_passes(convert(network))
-    spoil("Softplus", steeper)
-    assert_finds(convert(lambda x: tf.nn.softplus(tf.layers.dense(x, 2)) * 2), "gradient of 'dense/kernel'")
+    spoil("Cos", steeper)
+    assert_finds(convert(lambda x: tf.cos(tf.layers.dense(x, 2))), "gradient of 'dense/kernel'")
 
 
 @on_tensorflow
 def test_it_follows_gradients_and_draws_through_a_loop(convert, spoil):
     assert_passes(convert(recurrent))
-    spoil("Softplus", steeper)
+    spoil("Cos", steeper)
     assert_finds(convert(recurrent), "the gradient of 'rnn/lstm_cell/kernel'")
 
 

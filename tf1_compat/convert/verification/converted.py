@@ -9,6 +9,7 @@ from keras import ops
 
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.ops.stochastic import draws
+from tf1_compat.convert.ops.values import native
 from tf1_compat.convert.verification.draws import fixed_in_new_models
 from tf1_compat.convert.verification.results import LOSSES, Kind, Quantity, Results, cotangent
 
@@ -40,18 +41,20 @@ class Converted:
     def gradients(self, inputs: Sequence[Any]) -> Results:
         """Those of the outputs in training, each weighted by `cotangent`, and of the losses."""
         specs = self._model.blueprint.inputs
-        floats = {spec.name: x for spec, x in zip(specs, inputs, strict=True) if "float" in spec.dtype}
+        floats = [spec.name for spec in specs if "float" in spec.dtype]
+
+        arrays = {
+            spec.name: ops.convert_to_tensor(x, native(spec.dtype))
+            for spec, x in zip(specs, inputs, strict=True)
+        }
 
         def objective(weights: list[Any], tensors: list[Any]) -> Any:
-            given = dict(zip(floats, tensors, strict=True))
-            arguments = [given.get(spec.name, x) for spec, x in zip(specs, inputs, strict=True)]
-            outputs, _, losses = self._call(weights, arguments, True)
+            given = arrays | dict(zip(floats, tensors, strict=True))
+            outputs, _, losses = self._call(weights, list(given.values()), True)
             terms = [ops.cast(y, "float32") * _cotangent_of(y) for y in outputs if "float" in str(y.dtype)]
             return sum(ops.cast(ops.sum(term), "float32") for term in terms + losses)
 
-        slopes = ops.grad(objective, (0, 1))(
-            self._weights, [ops.convert_to_tensor(x) for x in floats.values()]
-        )
+        slopes = ops.grad(objective, (0, 1))(self._weights, [arrays[name] for name in floats])
         names = [*(self._names[id(variable)] for variable in self._model.trainable_variables), *floats]
         return {
             Quantity(Kind.GRADIENT, name): ops.convert_to_numpy(slope)

@@ -21,14 +21,18 @@ class Recipe:
     specs: Sequence[Spec]
     free_size: int
     id_bounds: tuple[int, ...]  # for each input
-    batch_size: int = _SMALL_BATCH
+    batch_size: int | None = None  # None is that of an input that has one, or else a small one
     signed: bool = False
     seed: int = 0
 
     def draw(self) -> list[Any]:
         rng, arrays = np.random.default_rng(self.seed), []
+        fixed_sizes = [spec.shape[0] for spec in self.specs if spec.shape and spec.shape[0]]
+        batch_size = (
+            fixed_sizes[0] if fixed_sizes and self.batch_size is None else self.batch_size or _SMALL_BATCH
+        )
         for spec, bound in zip(self.specs, self.id_bounds, strict=True):
-            free = [self.batch_size] + [self.free_size] * len(spec.shape or ())
+            free = [batch_size] + [self.free_size] * len(spec.shape or ())
             shape = [
                 guess if size is None else size for size, guess in zip(spec.shape or (), free, strict=False)
             ]
