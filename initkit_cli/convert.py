@@ -172,6 +172,8 @@ def _description(captured: Any, blueprint: Any) -> Iterator[str]:
     for name, node in captured.graph.nodes.items():
         if node.op == "PlaceholderWithDefault":
             yield f"note   {name} keeps its default in training too. --feed or --training changes that."
+    for note in captured.notes:
+        yield f"note   {note}"
     if node := next((x for x in walk(blueprint.inference.nodes) if x.op == "Dropout"), None):
         yield f"note   Dropout is on in inference too, first at {origin(node)}."
 

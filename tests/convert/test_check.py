@@ -147,19 +147,28 @@ def test_stripped_default_attributes_are_put_back(convert, in_function):
     assert_passes(convert(fn, x=normal(2, 3, 4, 4), strip=True))
 
 
+@pytest.fixture
 def allows_tf32():
+    """Allows it, as a GPU does by default. Yields a function that says whether it still is."""
     if BACKEND == "jax":
         import jax
 
-        return jax.config.jax_default_matmul_precision != "highest"
-    if BACKEND == "torch":
+        with jax.default_matmul_precision("default"):
+            yield lambda: jax.config.jax_default_matmul_precision == "default"
+    elif BACKEND == "torch":
         import torch
 
-        return torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32
-    return tf.config.experimental.tensor_float_32_execution_enabled()
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=True):
+            yield lambda: torch.backends.cudnn.allow_tf32
+    else:
+        settings = tf.config.experimental
+        earlier = settings.tensor_float_32_execution_enabled()
+        settings.enable_tensor_float_32_execution(True)
+        yield settings.tensor_float_32_execution_enabled
+        settings.enable_tensor_float_32_execution(earlier)
 
 
-def test_tf32_is_off_during_the_check_and_as_it_was_afterwards(convert, spoil):
+def test_tf32_is_off_during_the_check_and_as_it_was_afterwards(convert, spoil, allows_tf32):
     spoil("Cos", lambda y, _: y + 5e-4 * allows_tf32())
     assert_passes(convert(tf.cos))
     assert allows_tf32()

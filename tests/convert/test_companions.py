@@ -246,7 +246,7 @@ def test_a_regularizer_that_needs_labels_is_not_left_behind_in_silence():
         distance = tf.reduce_sum(y - tf.placeholder(tf.float32, [None, 2]), name="center")
         tf.add_to_collection(tf.GraphKeys.REGULARIZATION_LOSSES, distance)
 
-    with pytest.raises(ValueError, match=r"'center' is a loss.*needs data that is no input"):
+    with pytest.raises(ValueError, match=r"'center' is a loss.*needs a tensor that is no input"):
         from_graph(dense, train)
     assert loss_of(from_graph(dense, train, exclude="center")) == 0
 
@@ -259,3 +259,24 @@ def test_an_autoencoder_s_own_loss_needs_the_user_s_word(convert):
     with pytest.raises(ValueError, match="may be the task's own"):
         convert(net)
     assert loss_of(convert(net, include="losses")) == pytest.approx(np.square(X[:, :2] - HIDDEN).mean())
+
+
+@pytest.mark.parametrize("nesterov", [False, True])
+def test_a_constraint_inside_a_step_of_keras_2_carries_over(nesterov):
+    def train(y):
+        (kernel,) = tf.trainable_variables()
+        stepped = kernel - 0.1 * (gradient := tf.gradients(task(y), kernel)[0])
+        kernel.assign(tf.clip_by_value(stepped, -0.1, 0.1) if not nesterov else stepped - 0.01 * gradient)
+
+    constraint = from_graph(dense, train).named_weights["kernel"].constraint
+    assert constraint is None if nesterov else to_numpy(constraint(KERNEL)).max() == pytest.approx(0.1)
+
+
+def test_an_average_that_corrects_its_bias_is_an_update():
+    def net(x):
+        average = tf.train.ExponentialMovingAverage(0.5, zero_debias=True)
+        average.apply([mean := tf.reduce_mean(y := dense(x), 0)])
+        return y - average.average(mean)
+
+    (model := from_graph(net))(X, training=True)
+    np.testing.assert_allclose(to_numpy(model(X)), HIDDEN - HIDDEN.mean(0), atol=1e-5)

@@ -26,7 +26,7 @@ def with_companions(
 ) -> Capture:
     """`also_read` is for a graph that a function built: the variables that its other mode reads."""
     source.infer_shapes(endpoints.flat_outputs, endpoints.cuts)
-    left_off, unasked = switches.settle(source, endpoints, training_in_inference=training_in_inference)
+    settled = switches.settle(source, endpoints, training_in_inference=training_in_inference)
     whole, around = also_read is not None, Surroundings(source, endpoints)
     _freeze(source, around.model)
     losses = find_losses(around, choices, whole=whole)
@@ -37,11 +37,19 @@ def with_companions(
     if losses.tensors or updates.in_training:
         source.infer_shapes([*losses.tensors, *updates.in_training], endpoints.cuts)
     captured = Capture(source, endpoints, losses.tensors, updates.in_training, updates.states)
-    captured.constraints = {x: _function_of(around, x, value) for x, value in updates.constraints.items()}
-    captured.training_objections = switches.left_off_message(left_off) + _doubt_message(
+    captured.constraints = {x: _function_of(around, *ends) for x, ends in updates.constraints.items()}
+    captured.training_objections = switches.left_off_message(settled.left_off) + _doubt_message(
         losses.doubts | updates.doubts
     )
-    captured.inference_objections = switches.unasked_message(unasked)
+    captured.inference_objections = switches.unasked_message(settled.unasked)
+    if settled.switches_batch_norm and choices.exclude.isdisjoint(source.thawed_statistics):
+        captured.stale_statistic = min(source.thawed_statistics & read, default=None)
+    if losses.in_objective_only:
+        listed = abridged(losses.in_objective_only, _DOUBTS_SHOWN)
+        captured.notes.append(
+            f"The graph's loss has penalties on weights that are in no collection, {listed}. They stay "
+            "behind with that loss, unless --include names them."
+        )
     return captured
 
 
@@ -52,9 +60,9 @@ def _freeze(source: Source, model: set[str]) -> None:
     source.trainable -= source.frozen
 
 
-def _function_of(around: Surroundings, variable: str, value: Ref) -> Capture:
-    around.stop_waiting(around.reach([value]).extra)
-    return Capture(around.source, Endpoints(variable, value, around.endpoints.feeds))
+def _function_of(around: Surroundings, argument: Ref, value: Ref) -> Capture:
+    around.stop_waiting(around.reach([value]).extra - around.training)
+    return Capture(around.source, Endpoints(argument, value, around.endpoints.feeds))
 
 
 def _doubt_message(doubts: Mapping[str, str]) -> list[str]:
@@ -65,5 +73,5 @@ def _doubt_message(doubts: Mapping[str, str]) -> list[str]:
     return [
         f"The model would leave something of its training behind: {listed}. Say which to leave "
         f"(exclude=[{first!r}], --exclude {first}) and which to carry over (include=, --include). Both take "
-        "names, collections and patterns such as 'clip/*'. To carry one over, make its data an input."
+        "names, collections and patterns such as 'clip/*'. To carry one over, give it inputs or feeds."
     ]

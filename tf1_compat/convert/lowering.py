@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from tf1_compat.convert import stale_statistics
 from tf1_compat.convert.capture.dataflow import DTYPES, Dataflow
 from tf1_compat.convert.capture.endpoints import Endpoints
 from tf1_compat.convert.capture.flattening import Flattened
@@ -29,6 +30,8 @@ class Capture:
     Attributes:
         states: The updates that run in inference too.
         constraints: For a weight that the graph constrains, the function that does it.
+        stale_statistic: One that training would leave out of date, as a frozen graph has no updates.
+        notes: What the command tells its user.
         training_objections, inference_objections: Why that mode needs the user's word, if it does.
     """
 
@@ -43,6 +46,8 @@ class Capture:
         self.source, self.endpoints = source, endpoints
         self.losses, self.updates, self.states = losses, updates, states
         self.constraints: dict[str, Capture] = {}
+        self.stale_statistic: str | None = None
+        self.notes: list[str] = []
         self.training_objections: list[str] = []
         self.inference_objections: list[str] = []
         cuts, graph = endpoints.cuts, source.graph
@@ -97,6 +102,8 @@ def _flat(capture: Capture, *, training: bool) -> _Lowered:
     mode = _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
     fuse(mode.graph, mode.results)
     batch.keep_in_outputs(mode.graph, mode.outputs)
+    if training and capture.stale_statistic and not mode.updates:
+        mode.outputs[0] = stale_statistics.guarded(mode.graph, mode.outputs[0], capture.stale_statistic)
     return mode
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_initkit.initialization.kept.origins import mark_as_loaded
 from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture import endpoints, files, live
 from tf1_compat.convert.capture.checkpoint import PathLike
@@ -71,7 +72,9 @@ def _unwrapped(nest: Any, from_signature: bool) -> Any:
 
 
 def convert(captured: Capture, name: str | None = None) -> ConvertedModel:
-    return _build(blueprint_of(captured, captured), captured, captured.source, name)
+    model = _build(blueprint_of(captured, captured), captured, captured.source, name)
+    mark_as_loaded(model)
+    return model
 
 
 def from_function(

@@ -6,7 +6,7 @@ The same search serves a graph's placeholders and a function's parameters.
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from tf1_compat.convert.capture.flattening import Operation
 from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, fed
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.lowering import Capture
-from tf1_compat.convert.passes.training_ops import BATCH_NORM, Survey, survey
+from tf1_compat.convert.passes.training_ops import Survey, survey
 
 FLAG_VALUES = (True, False)
 RATE_VALUES = (0.5, 1.0, 0.0)  # one that drops, and those at which a keep probability and a rate don't
@@ -108,9 +108,8 @@ class Search:
         """A `use_batch_norm` switches batch statistics too, but takes the layer away with them."""
         if any(name in self.trainable for name in on.variables - off.variables):
             return False
-        norms_on, norms_off = (list(found.ops.values()).count(BATCH_NORM) for found in (on, off))
         has_stored = off.variables - on.variables or any(x not in self.trainable for x in off.variables)
-        return norms_on == norms_off or bool(has_stored)
+        return on.batch_norms == off.batch_norms or bool(has_stored)
 
 
 class GraphProbe:
@@ -151,15 +150,14 @@ class GraphProbe:
         return Dataflow(flattened, given)
 
 
-def settle(
-    source: Source, endpoints: Endpoints, *, training_in_inference: bool
-) -> tuple[list[str], dict[str, str]]:
-    """Add the graph's switches to the feeds of `endpoints`.
+class Settled(NamedTuple):
+    left_off: list[str]  # the placeholders whose defaults switch a training op off in training
+    unasked: dict[str, str]  # the training ops that run in inference without the user's word
+    switches_batch_norm: bool
 
-    Returns:
-        The placeholders whose defaults switch a training op off in training, and the training ops that
-        run in inference without the user's word.
-    """
+
+def settle(source: Source, endpoints: Endpoints, *, training_in_inference: bool) -> Settled:
+    """Add the graph's switches to the feeds of `endpoints`."""
     probe = GraphProbe(source, endpoints)
     nodes = probe.capture.graph.nodes
     scalars = [name for name in nodes if name in source.graph.nodes and _may_switch(source, name)]
@@ -179,9 +177,9 @@ def settle(
             in_training, in_inference = (np.asarray(x, source.graph.spec(name).dtype) for x in values)
             endpoints.feeds[name] = search.pairs[name] = in_training, in_inference
     left_off = [x.name for x in candidates if search.is_left_off(x, training=True)]
-    if training_in_inference:
-        return left_off, {}
-    return left_off, search.unasked(_candidate(source, name) for name in given)
+    unasked = {} if training_in_inference else search.unasked(_candidate(source, name) for name in given)
+    on, off = (probe(search.settings(training=mode)) for mode in (True, False))
+    return Settled(left_off, unasked, bool(on and off and on.batch_norms > off.batch_norms))
 
 
 def _may_switch(source: Source, name: str) -> bool:

@@ -1,5 +1,6 @@
 """A Keras model's weights by their TF1 names: listing them, and filling them from a checkpoint."""
 
+import posixpath
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,12 +9,14 @@ from typing import Any
 import keras
 
 from keras_initkit._arguments import invalid
-from keras_initkit._keras_private import sublayers
+from keras_initkit._keras_private import all_layers, sublayers
+from keras_initkit.initialization.kept.origins import mark_as_loaded
 from tf1_compat.convert.capture.checkpoint import Checkpoint, PathLike
 from tf1_compat.convert.errors import abridged
 from tf1_compat.convert.execution import outside_graph
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.program import Weight
+from tf1_compat.convert.scope_layer import narrowed
 
 Names = Mapping[str, str | None] | Callable[[str], str | None]
 
@@ -83,21 +86,47 @@ def load_checkpoint(
     ]
     targets += [(Weight(name, list(x.shape), x.dtype, x.trainable), x) for name, x in own]
     rename = _renaming(names, [weight.whole_name for weight, _ in targets])
-    # Beside converted parts, a layer that the checkpoint doesn't know is taken to be new.
-    new = {name for name, _ in own if parts and rename(name) == name and name not in checkpoint.shapes}
+    # Beside converted parts, a layer is taken to be new if the checkpoint has nothing for it. What it has for
+    # a converted part is not for a `dense` that happens to have the same name.
+    taken = {rename(weight.whole_name) for weight, _ in targets[: len(targets) - len(own)]}
+    unknown = {x for x, _ in own if parts and rename(x) == x and (x not in checkpoint.shapes or x in taken)}
+    # One that it knows in part is not: the rest are missing.
+    known = {posixpath.dirname(x) for x, _ in own if x not in unknown and rename(x)}
+    new = {id(x): name for name, x in own if name in unknown and posixpath.dirname(name) not in known}
     wanted = [
         (replace(weight, name=key, part_of=weight.part_of and (key, weight.part_of[1])), variable)
         for weight, variable in targets
-        if weight.name not in new and (key := rename(weight.whole_name))
+        if id(variable) not in new and (key := rename(weight.whole_name))
     ]
+    _require_keras_gates(model, {id(variable): weight.name for weight, variable in wanted}, checkpoint)
     read = checkpoint.open([weight for weight, _ in wanted], moving_averages=moving_averages)
-    arrays = [read(weight).astype(variable.dtype, copy=False) for weight, variable in wanted]
+    arrays = [narrowed(read(weight), weight) for weight, _ in wanted]
     if new:
-        listed = abridged([repr(name) for name, _ in own if name in new], 8)
+        listed = abridged(list(map(repr, new.values())), 8)
         warnings.warn(f"Not in the checkpoint, and left as they were: {listed}. See `names=`.", stacklevel=2)
     with outside_graph():
         for _, variable in reversed(wanted):
             variable.assign(arrays.pop())
+    filled = {id(variable) for _, variable in wanted}
+    for layer in all_layers(model):
+        if layer.weights and all(
+            id(variable) in filled for variable in layer.trainable_weights or layer.weights
+        ):
+            mark_as_loaded(layer)
+
+
+def _require_keras_gates(model: Any, keys: Mapping[int, str], checkpoint: Checkpoint) -> None:
+    """The bias of TF1's LSTM cell has the shape of Keras', so it would load. `keys` are by variable."""
+    for cell in (layer for layer in all_layers(model) if isinstance(layer, keras.layers.LSTMCell)):
+        key = keys.get(id(cell.bias), "")
+        joint_shape = [cell.kernel.shape[0] + cell.units, cell.kernel.shape[1]]
+        kernels = (posixpath.join(posixpath.dirname(key), name) for name in ("kernel", "weights", "Matrix"))
+        if key and any(checkpoint.shapes.get(name) == joint_shape for name in kernels):
+            raise ValueError(
+                f"{key!r} is from a TF1 LSTM cell, which orders its gates differently from Keras' and adds a "
+                "`forget_bias` that the checkpoint doesn't hold. The model is unchanged. Convert the cell's "
+                "code with from_function, and load the checkpoint into that."
+            )
 
 
 def _renaming(names: Names | None, known: list[str]) -> Callable[[str], str | None]:

@@ -15,11 +15,10 @@ from typing import NamedTuple
 from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture.graph_def import VARIABLES
 from tf1_compat.convert.capture.source import LAYER_LOSSES, REGULARIZATION_LOSSES
-from tf1_compat.convert.capture.surroundings import Choices, Reach, Surroundings
+from tf1_compat.convert.capture.surroundings import SUMS, Choices, Reach, Surroundings
 from tf1_compat.convert.ordering import ancestors, parents_first
 from tf1_compat.convert.program import Ref, producer
 
-_SUMS = ("Add", "AddN", "AddV2")
 _LOSS_COLLECTION = re.compile(r"loss|decay|reg|penal|cost|(?<![a-z])(l1|l2|wd)(?![a-z])", re.IGNORECASE)
 # The scopes in which tf.keras and Keras 2 call a regularizer.
 _REGULARIZER = re.compile(r".*(/(Activity)?Regularizer|/(weight|activity)_regularizer)(_\d+)?(?=/)")
@@ -36,6 +35,7 @@ Terms = dict[Ref, float]  # the weight of each tensor in a sum
 class Losses:
     tensors: list[Ref] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)  # what may belong, and why it isn't carried over
+    in_objective_only: list[Ref] = field(default_factory=list)  # penalties that are the loss's own
 
 
 class _Term(NamedTuple):
@@ -72,6 +72,9 @@ def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losse
     for term in finder.without_copies(list(kept.values())):
         around.stop_waiting(around.reach([term.tensor]).extra)
         found.tensors.append(around.graph.scaled(term.tensor, term.weight))
+    found.in_objective_only = [
+        x for x in finder.penalties_in_objective() if x not in kept and x not in excluded
+    ]
     return found
 
 
@@ -120,9 +123,10 @@ class _Finder:
             if not around.towers.isdisjoint(reach.extra):
                 return False
         if name in around.foreign:
+            is_penalty = is_declared or (_LOSS_COLLECTION.search(origin) and not reach.takes_activations)
             return (
-                "needs data that is no input of the model"
-                if is_declared and reach.takes_activations
+                "needs a tensor that is no input of the model"
+                if is_penalty and (reach.own or reach.takes_activations)
                 else False
             )
         if is_declared:
@@ -187,7 +191,7 @@ class _Finder:
         if tensor in around.endpoints.cuts or node.name in around.model or around.graph.spec(tensor).shape:
             return []
         numbers = [around.graph.number(x) for x in inputs]
-        if node.op == "Identity" or (node.op in _SUMS and not any(numbers)):
+        if node.op == "Identity" or (node.op in SUMS and not any(numbers)):
             return [(x, 1.0) for x, number in zip(inputs, numbers, strict=True) if number is None]
         if node.op == "Mul" and numbers.count(None) == 1:
             return [(inputs[numbers.index(None)], next(x for x in numbers if x is not None))]
@@ -202,22 +206,37 @@ class _Finder:
     def _objectives(self) -> dict[Ref, tuple[float, Ref, str]]:
         """For each term that is added to a task loss: its weight there, that loss, and the sum's node."""
         around, found = self._around, dict[Ref, tuple[float, Ref, str]]()
-        for name in (x for x, node in self._nodes.items() if node.op in _SUMS and x not in around.model):
+        for name in (x for x, node in self._nodes.items() if node.op in SUMS and x not in around.model):
             if not self.is_loss(name):
                 continue
             terms = self.terms(name)
-            tasks = [x for x in terms if producer(x) in around.foreign]
+            tasks = [x for x in terms if self._is_a_task(x)]
             if not tasks and _KERAS_TOTAL.fullmatch(name) and self._is_keras:
                 tasks = ["loss"]  # The model was compiled with no loss but those of its layers.
             for term in (x for x in terms if tasks and x not in tasks):
                 found.setdefault(term, (terms[term], tasks[0], name))
         return found
 
+    def _is_a_task(self, tensor: Ref) -> bool:
+        """A penalty may need a placeholder too, for its rate, but it needs no examples."""
+        around = self._around
+        if producer(tensor) not in around.foreign:
+            return False
+        return producer(tensor) in around.activations or not around.towers.isdisjoint(
+            around.reach([tensor]).extra
+        )
+
+    def penalties_in_objective(self) -> list[Ref]:
+        """The terms of the objective that are functions of the model's weights."""
+        around = self._around
+        terms = (x for x in self._objectives if producer(x) not in around.activations)
+        return [x for x in terms if around.reach([x]).own]
+
     def _enclosing(self, tensor: Ref) -> Ref | None:
         """The term of the objective that `tensor` is, or that scales it by a placeholder or a schedule."""
         if tensor in self._objectives:
             return tensor
-        scalings = ("Identity", "Mul", "RealDiv", *_SUMS)
+        scalings = ("Identity", "Mul", "RealDiv", *SUMS)
         users = ancestors(
             [producer(tensor)],
             lambda name: [x for x in self._around.users[name] if self._nodes[x].op in scalings],

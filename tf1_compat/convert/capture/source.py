@@ -10,6 +10,7 @@ from tf1_compat.convert import limits
 from tf1_compat.convert.capture.gradient_stops import mark_gradient_stops
 from tf1_compat.convert.capture.graph_def import VARIABLES, GraphDef, normal_ref, require_modest_constants
 from tf1_compat.convert.capture.keras_layers import KerasLayers
+from tf1_compat.convert.capture.statistics import stored_statistics
 from tf1_compat.convert.program import Reader, Ref, Weight, producer
 
 REGULARIZATION_LOSSES, UPDATE_OPS = "regularization_losses", "update_ops"
@@ -42,6 +43,7 @@ class Source:
     parts: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
     signature: tuple[Any, Any] = (None, None)  # the inputs and outputs, if the source names them
     has_shapes: bool = True
+    thawed_statistics: set[str] = field(default_factory=set)  # Freezing has cut off their updates.
     constraints: dict[str, Callable[[Any], Any]] = field(default_factory=dict)  # of live variables
 
     def infer_shapes(self, targets: Iterable[Ref], cuts: Collection[Ref]) -> None:
@@ -145,12 +147,7 @@ def thawed(source: Source, *, guess: bool = True) -> Source:
     )
     if guess and not names:
         names = weights(node.input[i] for node in nodes.values() for i in _WEIGHT_INPUTS.get(node.op, ()))
-    statistics = {
-        producer(x)
-        for node in nodes.values()
-        if node.op.startswith("FusedBatchNorm")
-        for x in node.input[3:5]
-    }
+    statistics = stored_statistics(source.graph, names)
     require_modest_constants(nodes[name] for name in sorted(names))
     tensors = {}
     for name in names:
@@ -160,5 +157,6 @@ def thawed(source: Source, *, guess: bool = True) -> Source:
         node.attr["shape"].shape.CopyFrom(tensors[name].tensor_shape)
         del node.attr["value"]
     source.trainable = _learned(names - statistics)
+    source.thawed_statistics = names - source.trainable
     source.open = lambda weights: lambda weight: tf.make_ndarray(tensors[weight.name])
     return source

@@ -15,10 +15,15 @@ from tf1_compat.convert.program import Ref, producer
 
 # They hand a variable, or its value, on as it is.
 READS = frozenset({"Enter", "Identity", "ReadVariableOp", "RefEnter", "RefIdentity", "RefSwitch", "Switch"})
+SUMS = ("Add", "AddN", "AddV2")
 _ASSIGNMENT = re.compile(r"Assign|^(Resource)?Scatter(Nd)?(Add|Div|Max|Min|Mul|Sub|Update)$")
 _OPTIMIZER_STEP = re.compile(r"^(Resource)?(Sparse)?Apply")
 _GRADIENT = re.compile(r"(^|/)gradient(s|_tape)(_\d+)?/(.*/)?([^/]*_grad(_\d+)?/|Fill$|grad_ys)")
 _RANDOM = re.compile("Random|TruncatedNormal")
+
+
+def is_gradient(name: str) -> bool:
+    return bool(_GRADIENT.search(name))
 
 
 @dataclass
@@ -93,7 +98,7 @@ class Surroundings:
         self.activations = self.descendants(self.input_users)
         self.foreign = self.descendants(filter(self._brings_data, outside))
         self.training = self.descendants(
-            name for name in outside if _GRADIENT.search(name) or _OPTIMIZER_STEP.match(nodes[name].op)
+            name for name in outside if is_gradient(name) or _OPTIMIZER_STEP.match(nodes[name].op)
         )
         self.after_step = ancestors(self.training, lambda x: [*self.users[x], *self._waiting[x]])
         self.assignments = {name: targets for name in outside if (targets := self._targets(name))}
@@ -164,7 +169,8 @@ class Surroundings:
 
         def applies_weights(name: str) -> bool:
             weights = (x for x in self.inputs[name] if producer(x) in weighted)
-            return any(self.graph.spec(x).shape != [] for x in weights)
+            shapes = [self.graph.spec(x).shape for x in weights]
+            return any(shapes) or (None in shapes and nodes[name].op not in SUMS)
 
         ends = varying - self.model - self.training - self.assignments.keys()
         way = self.reach(filter(applies_weights, ends)).extra

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from tf1_compat.convert.capture.source import LAYER_UPDATES, STATISTIC, UPDATE_OPS
-from tf1_compat.convert.capture.surroundings import Choices, Reach, Surroundings
+from tf1_compat.convert.capture.surroundings import Choices, Reach, Surroundings, is_gradient
+from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Ref, producer
 
 _OVERWRITES = ("Assign", "AssignVariableOp")
+_STEPS = ("Add", "AddV2", "Sub")
 _ARITHMETIC = frozenset({"Add", "AddV2", "Mean", "Mul", "RealDiv", "Sub", "Sum"})
 
 
@@ -23,7 +25,7 @@ class _Role(enum.Enum):
 class Updates:
     in_training: list[str] = field(default_factory=list)
     states: list[str] = field(default_factory=list)  # those of them that run in inference too
-    constraints: dict[str, Ref] = field(default_factory=dict)  # a weight's next value
+    constraints: dict[str, tuple[Ref, Ref]] = field(default_factory=dict)  # each function's two ends
     doubts: dict[str, str] = field(default_factory=dict)  # what may belong, and why it isn't carried over
 
 
@@ -39,10 +41,12 @@ def find_updates(around: Surroundings, choices: Choices, read: Collection[str], 
     found, judge, source = Updates(), _Judge(around, choices, read, whole), around.source
     for name, targets in around.assignments.items():
         role = judge.role(name, targets)
-        if isinstance(role, str):
+        if name not in choices.exclude and targets[0] in read and (ends := _constraint_in_step(around, name)):
+            found.constraints[targets[0]] = ends
+        elif isinstance(role, str):
             found.doubts[name] = f"assigns to {targets[0]!r}, {role}"
         elif role is _Role.CONSTRAINT:
-            found.constraints[targets[0]] = around.inputs[name][1]
+            found.constraints[targets[0]] = targets[0], around.inputs[name][1]
         elif role is not _Role.OTHER:
             found.in_training.append(name)
             found.states += [name] if role is _Role.STATE else []
@@ -52,6 +56,32 @@ def find_updates(around: Surroundings, choices: Choices, read: Collection[str], 
             x for x in around.assignments[name] if name in found.states or STATISTIC.search(x)
         }
     return found
+
+
+def _constraint_in_step(around: Surroundings, name: str) -> tuple[Ref, Ref] | None:
+    """Keras 2's optimizers assign `constraint(weight - step)`. Returns the argument and the result."""
+    nodes, target = around.graph.nodes, around.assignments[name][0]
+    if (
+        name not in around.training
+        or nodes[name].op not in _OVERWRITES
+        or target not in around.source.trainable
+    ):
+        return None
+
+    def is_stepped(node: str) -> bool:
+        inputs = around.inputs[node]
+        return nodes[node].op in _STEPS and any(around.variable_of(x) == target for x in inputs)
+
+    def parents(node: str) -> Iterable[str]:
+        is_end = is_stepped(node) or node not in around.training or is_gradient(node)
+        return () if is_end else map(producer, around.inputs[node])
+
+    value = around.inputs[name][1]
+    way = ancestors([producer(value)], parents)
+    stepped = [node for node in way if is_stepped(node)]
+    others = way - around.training
+    is_function = len(stepped) == 1 and not any(map(is_gradient, way)) and not around.variables(others)
+    return (stepped[0], value) if is_function and stepped[0] != producer(value) else None
 
 
 class _Judge:
@@ -88,7 +118,7 @@ class _Judge:
             return _Role.OTHER
         if name in around.foreign:
             matters = is_declared or is_read
-            return "and needs data that is no input of the model" if matters else _Role.OTHER
+            return "and needs a tensor that is no input of the model" if matters else _Role.OTHER
         if is_declared:
             return self._role_of_own(name, targets[0])
         if reach.takes_activations:
@@ -147,7 +177,9 @@ class _Judge:
     def _accumulates(self, name: str, target: str, reach: Reach) -> bool:
         around = self._around
         reads = map(around.variable_of, reach.own | reach.extra)
-        return around.graph.nodes[name].op not in _OVERWRITES or target in reads
+        # An average that corrects its bias is overwritten, from others that accumulate.
+        helpers = self._run_by([name])
+        return target in reads or any(around.graph.nodes[x].op not in _OVERWRITES for x in helpers)
 
     def _is_constraint(self, name: str, target: str) -> bool:
         """Whether it replaces a weight by a function of that weight alone."""

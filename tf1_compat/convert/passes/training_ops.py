@@ -58,6 +58,10 @@ class Survey(NamedTuple):
     ops: dict[str, str]  # DROPOUT or BATCH_NORM, by the TF1 node that does it
     variables: set[str]  # those that it reads
 
+    @property
+    def batch_norms(self) -> int:
+        return list(self.ops.values()).count(BATCH_NORM)
+
 
 def survey(graph: Graph, results: Iterable[Ref]) -> Survey:
     """`graph` is neither fused nor nested yet."""

@@ -28,9 +28,7 @@ class Recipe:
     def draw(self) -> list[Any]:
         rng, arrays = np.random.default_rng(self.seed), []
         fixed_sizes = [spec.shape[0] for spec in self.specs if spec.shape and spec.shape[0]]
-        batch_size = (
-            fixed_sizes[0] if fixed_sizes and self.batch_size is None else self.batch_size or _SMALL_BATCH
-        )
+        batch_size = self.batch_size or next(iter(fixed_sizes), _SMALL_BATCH)
         for spec, bound in zip(self.specs, self.id_bounds, strict=True):
             free = [batch_size] + [self.free_size] * len(spec.shape or ())
             shape = [
