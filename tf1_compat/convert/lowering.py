@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from tf1_compat.convert.capture.graph_def import fed, require_modest_constants
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.errors import Flaw, UnsupportedOpError
 from tf1_compat.convert.ops.stochastic import draws
-from tf1_compat.convert.passes import batch, batch_check
+from tf1_compat.convert.passes import batch, batch_search
 from tf1_compat.convert.passes.fusion import fuse
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.nesting import nest
@@ -58,6 +58,9 @@ class Capture:
         self.flattened = Flattened(self.graph)
         self.inputs = [graph.spec(tensor) for tensor in endpoints.flat_inputs]
         self.outputs = [fed(tensor) if tensor in cuts else tensor for tensor in endpoints.flat_outputs]
+
+
+Rebuild = Callable[[int], Sequence[Capture]]  # the captures for training and inference, at another batch size
 
 
 @dataclass
@@ -127,7 +130,13 @@ def _check(modes: Sequence[_Lowered], captures: Sequence[Capture]) -> None:
         )
 
 
-def blueprint_of(training: Capture, inference: Capture, *, every_variable: Collection[str] = ()) -> Blueprint:
+def blueprint_of(
+    training: Capture,
+    inference: Capture,
+    *,
+    every_variable: Collection[str] = (),
+    rebuild: Rebuild | None = None,
+) -> Blueprint:
     """The weights are the variables that the model uses, and those named in `every_variable`."""
     captures = (training, inference)
     modes = [_flat(capture, training=not index).nested() for index, capture in enumerate(captures)]
@@ -137,7 +146,7 @@ def blueprint_of(training: Capture, inference: Capture, *, every_variable: Colle
     weights = _weights(modes, captures, every_variable)
     inputs = inference.inputs
     outputs = [_output_spec(inference, modes[1], index) for index in range(len(inference.outputs))]
-    if size := _free_batch(modes, captures, weights, outputs):
+    if size := _free_batch(modes, captures, weights, outputs, rebuild):
         inputs = [Spec(spec.name, [None, *(spec.shape or ())[1:]], spec.dtype) for spec in inputs]
     layers = Layers(weights)
     programs = [_program(mode, layers, weights, keep_shapes=not size) for mode in modes]
@@ -181,29 +190,29 @@ def _weights(
 
 
 def _free_batch(
-    modes: list[_Lowered], captures: Sequence[Capture], weights: Mapping[str, Weight], outputs: list[Spec]
+    modes: list[_Lowered],
+    captures: Sequence[Capture],
+    weights: Mapping[str, Weight],
+    outputs: list[Spec],
+    rebuild: Rebuild | None,
 ) -> int:
     """Returns the graph's fixed batch size if it could free `modes` and `outputs` of it, and else 0."""
+
+    def flat(captures: Sequence[Capture]) -> list[_Lowered]:
+        return [_flat(capture, training=not index) for index, capture in enumerate(captures)]
+
     inputs = captures[1].inputs
     if not (size := batch.fixed_size(modes[1].graph, inputs)):
         return 0
-    probe = batch_check.probe_size(spec for mode in modes for spec in mode.graph.specs.values())
-    for guess in batch.Guess:
-        freed = [_flat(capture, training=not index) for index, capture in enumerate(captures)]
-        if not all(batch.BatchRewriter(m.graph, m.inputs[0], size, guess).free() for m in freed):
-            break
-        with contextlib.suppress(ValueError):  # The guess was wrong.
-            in_training, shapes = (
-                batch_check.output_shapes(m.graph, m.nested().block(m.results), inputs, weights, probe)[
-                    : len(outputs)
-                ]
-                for m in freed
-            )
-            if None not in shapes and shapes == in_training and not any(mode.flaws for mode in freed):
-                modes[:] = freed
-                outputs[:] = [Spec(x.name, shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
-                return size
-    return 0
+    doubled = None
+    if rebuild and any(spec.shape and spec.shape[0] for spec in inputs):
+        with contextlib.suppress(Exception):  # The user's code may take no other size.
+            doubled = flat(rebuild(2 * size))
+    if not (found := batch_search.free(lambda: flat(captures), doubled, size, inputs, weights)):
+        return 0
+    modes[:], shapes = found
+    outputs[:] = [Spec(x.name, shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
+    return size
 
 
 def _program(mode: _Lowered, layers: Layers, weights: Mapping[str, Weight], *, keep_shapes: bool) -> Program:

@@ -122,13 +122,25 @@ class Blueprint:
     training: Program | None  # None if it is the same
 
 
+def blocks_of(node: Node) -> list[Block]:
+    return [value for value in node.attrs.values() if isinstance(value, Block)]
+
+
+def block_links(node: Node) -> Iterator[tuple[Ref, Ref]]:
+    """Each tensor that enters a block of `node`, goes round it or leaves it, with the one that it becomes."""
+    for block in blocks_of(node):
+        yield from zip(node.inputs[len(node.inputs) - len(block.parameters) :], block.parameters, strict=True)
+        if block is not node.attrs.get("test"):
+            yield from zip(block.results[: node.attrs.get("carried", 0)], block.parameters, strict=False)
+            yield from ((result, ref(node.name, index)) for index, result in enumerate(block.results))
+
+
 def walk(nodes: Iterable[Node]) -> Iterator[Node]:
     """`nodes`, and those in their blocks."""
     for node in nodes:
         yield node
-        for block in node.attrs.values():
-            if isinstance(block, Block):
-                yield from walk(block.nodes)
+        for block in blocks_of(node):
+            yield from walk(block.nodes)
 
 
 def equal(a: Any, b: Any) -> bool:

@@ -136,8 +136,15 @@ def from_function(
         values |= training.initial_values([weight for weight in weights if weight.name not in values])
         return live.reader_of(values)
 
+    def rebuild(batch_size: int) -> list[Capture]:
+        rebuilt = {
+            trace: Capture(trace.at_batch_size(batch_size).source, x.endpoints, x.losses, x.updates, x.states)
+            for trace, x in captures.items()
+        }
+        return [rebuilt[training], rebuilt[inference]]
+
     every = {*training.variables, *inference.variables}
-    blueprint = blueprint_of(captures[training], captures[inference], every_variable=every)
+    blueprint = blueprint_of(captures[training], captures[inference], every_variable=every, rebuild=rebuild)
     return _build(blueprint, captures[training], replace(training.source, open=open), name)
 
 

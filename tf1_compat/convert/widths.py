@@ -12,7 +12,17 @@ import numpy as np
 from tf1_compat.convert.ops import LOWERINGS, Host
 from tf1_compat.convert.ops.network import ACTIVATIONS
 from tf1_compat.convert.ordering import ancestors
-from tf1_compat.convert.program import Block, Node, Program, Ref, Spec, Weight, producer, ref, walk
+from tf1_compat.convert.program import (
+    Node,
+    Program,
+    Ref,
+    Spec,
+    Weight,
+    block_links,
+    blocks_of,
+    producer,
+    walk,
+)
 
 # A number below this has room to be added up in int32, and float32 resolves a hundredth of a unit in it.
 SMALL = 2**16
@@ -35,8 +45,8 @@ _MOVES = frozenset(
     {
         "BroadcastTo", "Concat", "ExpandDims", "Fill", "Gather", "GatherNd", "GatherV2", "ListGather",
         "ListScatter", "Pack", "Pad", "PadV2", "Reshape", "ReverseSequence", "ReverseV2", "Select",
-        "SelectV2", "Slice", "Split", "SplitV", "Squeeze", "StopGradient", "StridedSlice", "Tile",
-        "Transpose", "Unpack",
+        "SelectV2", "Slice", "Split", "SplitV", "Squeeze", "StopGradient", "StraightThrough", "StridedSlice",
+        "Tile", "Transpose", "Unpack",
     }
 )  # fmt: skip
 # The input that holds indices.
@@ -65,13 +75,13 @@ class _Flow:
     def key(self, tensor: Ref) -> Ref:
         """A node stands for all its outputs, unless it has blocks, whose results have little in common."""
         node = self.nodes.get(producer(tensor))
-        return node.name if node and not _blocks(node) else tensor
+        return node.name if node and not blocks_of(node) else tensor
 
     def where(self, test: Test) -> set[Ref]:
-        return {name for name, node in self.nodes.items() if not _blocks(node) and test(node)}
+        return {name for name, node in self.nodes.items() if not blocks_of(node) and test(node)}
 
     def _passes(self, key: Ref, test: Test) -> bool:
-        return key not in self.nodes or bool(_blocks(self.nodes[key])) or test(self.nodes[key])
+        return key not in self.nodes or bool(blocks_of(self.nodes[key])) or test(self.nodes[key])
 
     def after(self, starts: Iterable[Ref], through: Test) -> set[Ref]:
         return ancestors(starts, lambda key: (x for x in self.users[key] if self._passes(x, through)))
@@ -83,18 +93,10 @@ class _Flow:
         return {source for key in keys for source in self.sources[key]}
 
 
-def _blocks(node: Node) -> list[Block]:
-    return [value for value in node.attrs.values() if isinstance(value, Block)]
-
-
 def _links(node: Node) -> Iterator[tuple[Ref, Ref]]:
-    for block in _blocks(node):
-        yield from zip(node.inputs[len(node.inputs) - len(block.parameters) :], block.parameters, strict=True)
-        if block is not node.attrs.get("test"):
-            yield from zip(block.results[: node.attrs.get("carried", 0)], block.parameters, strict=False)
-            yield from ((x, ref(node.name, i)) for i, x in enumerate(block.results))
+    yield from block_links(node)
     lowering = LOWERINGS.get(node.op)
-    if lowering and not _blocks(node) and lowering.host is not Host.ALWAYS:
+    if lowering and not blocks_of(node) and lowering.host is not Host.ALWAYS:
         for index, source in enumerate(node.inputs):
             if lowering.is_data(index) and index != INDICES.get(node.op):
                 yield source, node.name

@@ -66,6 +66,7 @@ class Trace:
     def __init__(
         self, fn: Callable[..., Any], specs: Any, options: Callable[[], Mapping[str, Any]] = dict
     ) -> None:
+        self._fn, self._specs, self._options = fn, specs, options
         if "tf_keras" in sys.modules:
             keep_layers_with_their_graphs()
         with tf1_graph_class()().as_default() as self._graph:  # It keeps any Python initializer alive.
@@ -81,6 +82,12 @@ class Trace:
         self.variables = [
             name for name in self._initializers if self.source.graph.nodes[name].op in VARIABLES
         ]
+
+    def at_batch_size(self, size: int) -> "Trace":
+        def resized(spec: Any) -> Any:
+            return tf.TensorSpec((size, *spec.shape[1:]), spec.dtype, spec.name) if spec.shape[0] else spec
+
+        return Trace(self._fn, keras.tree.map_structure(resized, self._specs), self._options)
 
     def initial_values(self, weights: Sequence[Weight]) -> dict[str, Any]:
         whole = self.source.graph

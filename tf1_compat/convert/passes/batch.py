@@ -1,12 +1,13 @@
 """Frees a graph of the batch size that its placeholders had.
 
-TF1 folded that size into constants, where nothing marks it. So this pass guesses, and `batch_check`
-checks the guess.
+TF1 folded that size into constants, where nothing marks it. So this pass guesses, `batch_check` checks the
+guess, and `batch_search` takes back what the check objects to.
 """
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +21,22 @@ _MAKERS = {
     "Fill": 0,
     "RandomStandardNormal": 0,
     "RandomUniform": 0,
+    "RandomUniformInt": 0,
     "Tile": 1,
     "TruncatedNormal": 0,
 }
 _SHAPERS = {"Reshape": 1, "Slice": 2}
+_FIRST_STATE = -1
+
+Site = tuple[str, int]  # a node and the position of one of its inputs, or a loop's variable and _FIRST_STATE
+
+
+def sites(graph: Graph) -> Iterator[tuple[Site, Ref]]:
+    """Each place where `graph`, whose loops still lie flat, takes a tensor."""
+    for node in graph.nodes.values():
+        yield from (((node.name, index), source) for index, source in enumerate(node.inputs))
+    for loop in graph.loops.values():
+        yield from (((carry.parameter, _FIRST_STATE), carry.initial) for carry in loop.carries)
 
 
 def fixed_size(graph: Graph, inputs: Sequence[Spec]) -> int:
@@ -45,70 +58,115 @@ class Guess(enum.Enum):
 
 
 class BatchRewriter:
-    def __init__(self, graph: Graph, x: Ref, size: int, guess: Guess) -> None:
+    """Makes each constant that looks like the batch's size follow it, but for those at the `spared` sites.
+
+    Attributes:
+        rewritten: For each site that it changed, the tensor that now has the batch's axis.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        x: Ref,
+        size: int,
+        guess: Guess,
+        spared: Collection[Site],
+        doubled: Mapping[Site, Any],
+    ) -> None:
+        """`doubled` has the constants that are known to differ at twice the size, with their values there."""
         self._graph, self._size, self._guess = graph, size, guess
+        self._spared, self._doubled = spared, doubled
+        self._nodes = sorted(graph.nodes.values(), key=lambda node: graph.ranks[node.name])
         self._emit = graph.emitter("batch_size", (), rank=0)
         self._batch = self._emit("Slice", self._emit("Shape", x, out_type="int32"), [0], [1])
+        self.rewritten: dict[Site, Ref] = {}
 
-    def free(self) -> bool:
-        """Returns False if the graph sums over the batch, as it may well divide by a constant next."""
-        graph, batched, rewrite = self._graph, set[str](), self._guess is not Guess.NEITHER
-        for node in sorted(graph.nodes.values(), key=lambda node: graph.ranks[node.name]):
+    def rewrite(self) -> None:
+        graph, batched = self._graph, set[str]()
+        for node in self._nodes:
             node.inputs = graph.inputs(node)
-            fed = node.op in ("Input", "Parameter", "Exit") or any(
-                producer(x) in batched for x in node.inputs
+            is_fed = node.op in ("Input", "Parameter", "Exit") or not batched.isdisjoint(
+                map(producer, node.inputs)
             )
-            position = _MAKERS.get(node.op, _SHAPERS.get(node.op) if fed else None)
-            if rewrite and position is not None:
-                fed |= self._rewrite_sizes(node, position)
-            if not fed:
-                continue
-            batched.add(node.name)
-            if node.op == "Sum" and self._sums_batch(node):
-                return False
-            if rewrite and node.op not in _SHAPERS:
-                node.inputs = [
-                    self._widened(x) if _is_data(node, i) else x for i, x in enumerate(node.inputs)
-                ]
-        for carry in (carry for loop in graph.loops.values() for carry in loop.carries if rewrite):
-            carry.initial = self._widened(carry.initial)
-        return True
+            position = _MAKERS.get(node.op, _SHAPERS.get(node.op))
+            if position is not None and (
+                is_fed or node.op in _MAKERS or (node.name, position) in self._doubled
+            ):
+                is_fed |= self._rewrite_sizes(node, position)
+            for index, source in enumerate(node.inputs):
+                site = node.name, index
+                if _is_data(node, index) and (site in self._doubled or (is_fed and node.op not in _SHAPERS)):
+                    node.inputs[index] = self._widened(site, source)
+                    is_fed |= site in self.rewritten
+            if is_fed:
+                batched.add(node.name)
+        for carry in (carry for loop in graph.loops.values() for carry in loop.carries):
+            carry.initial = self._widened((carry.parameter, _FIRST_STATE), carry.initial)
 
-    def _sums_batch(self, node: Node) -> bool:
-        shape, axes = self._graph.shape(node.inputs[0]), self._graph.constant(node.inputs[1])
-        return bool(shape and axes is not None and (axes % len(shape) == 0).any())
+    def _may_guess(self, site: Site) -> bool:
+        return self._guess is not Guess.NEITHER and site not in self._spared
 
-    def _sizes(self, sizes: list[int], axis: int) -> Ref:
-        scaled = self._emit("Mul", self._batch, sizes[axis] // self._size)
-        return self._emit("Concat", 0, sizes[:axis], scaled, sizes[axis + 1 :])
+    def _sizes(self, sizes: list[int], axes: Collection[int]) -> Ref:
+        parts = [
+            self._emit("Mul", self._batch, size // self._size) if axis in axes else [size]
+            for axis, size in enumerate(sizes)
+        ]
+        return self._emit("Concat", 0, *parts)
+
+    def _axes_that_double(self, sizes: Sequence[int], doubled: Sequence[int]) -> list[int]:
+        """It is empty if any size changes in another way."""
+        if len(sizes) != len(doubled):
+            return []
+        axes = [axis for axis, size in enumerate(sizes) if doubled[axis] != size]
+        follows = all(doubled[axis] == 2 * sizes[axis] and not sizes[axis] % self._size for axis in axes)
+        return axes if follows else []
 
     def _rewrite_sizes(self, node: Node, position: int) -> bool:
-        constant = self._graph.constant(node.inputs[position])
+        site, constant = (node.name, position), self._graph.constant(node.inputs[position])
         if constant is None or not (sizes := constant.ravel().tolist()):
             return False
         if node.op == "Slice" and np.any(np.ravel(self._graph.constant(node.inputs[1]))[:1]):
             return False  # Its start would have to follow the batch too.
+        if self._doubled.get(site) is not None:
+            axes = self._axes_that_double(sizes, self._doubled[site].ravel().tolist())
+        else:
+            axes = self._guess_axes(node, sizes) if self._may_guess(site) else []
+        if axes:
+            node.inputs[position], self.rewritten[site] = self._sizes(sizes, axes), node.name
+        return bool(axes)
+
+    def _guess_axes(self, node: Node, sizes: list[int]) -> list[int]:
         source = self._graph.shape(node.inputs[0]) or [None]
         may_be_second = node.op == "Reshape" and sizes[1:2] == [self._size] and source[0] != self._size
         cannot_be_first = sizes[0] > 0 and sizes[0] % self._size > 0
         axis = int(may_be_second and (cannot_be_first or self._guess is Guess.SECOND))
-        if (
-            sizes[axis] < 1
-            or sizes[axis] % self._size
-            or (self._size == 1 < sizes[0] and node.op != "Reshape")
-        ):
-            return False
-        node.inputs[position] = self._sizes(sizes, axis)
-        return True
+        is_multiple = sizes[axis] > 0 and not sizes[axis] % self._size
+        is_chance = self._size == 1 < sizes[0] and node.op != "Reshape"  # Every size is a multiple of 1.
+        return [axis] if is_multiple and not is_chance else []
 
-    def _widened(self, tensor: Ref) -> Ref:
+    def _widened(self, site: Site, tensor: Ref) -> Ref:
         """A constant with one row for each example, such as a zero state, follows the batch."""
         value = self._graph.constant(tensor)
-        if value is None or not value.size or value.ndim < (2 if values.is_float(value) else 1):
+        if value is None or not value.size or not value.ndim:
             return tensor
-        if len(value) % self._size or self._size == 1 < len(value) or not np.all(value == value[:1]):
+        axes = self._axes_of_rows(site, value)
+        row = value[tuple(slice(1 if axis in axes else None) for axis in range(value.ndim))]
+        doubled = self._doubled.get(site)
+        if not axes or np.any(value != row) or (doubled is not None and np.any(doubled != row)):
             return tensor
-        return self._emit("BroadcastTo", value[:1], self._sizes(list(value.shape), 0))
+        self.rewritten[site] = self._emit("BroadcastTo", row, self._sizes(list(value.shape), axes))
+        return self.rewritten[site]
+
+    def _axes_of_rows(self, site: Site, value: Any) -> list[int]:
+        if self._doubled.get(site) is not None:
+            return self._axes_that_double(value.shape, self._doubled[site].shape)
+        is_multiple = not len(value) % self._size and not self._size == 1 < len(value)
+        may_be_bias = value.ndim == 1 and values.is_float(value)
+        return (
+            [0]
+            if is_multiple and (site in self._doubled or (self._may_guess(site) and not may_be_bias))
+            else []
+        )
 
 
 def _is_data(node: Node, index: int) -> bool:
