@@ -10,7 +10,7 @@ from types import ModuleType, TracebackType
 
 from initkit_cli.startup import importing
 from tf1_compat_rewriter import loading, remedies
-from tf1_compat_rewriter.programs import keeps_eager, settings_end
+from tf1_compat_rewriter.programs import is_left_alone, keeps_eager, settings_end, uses_tf1
 from tf1_compat_rewriter.project import Project, Script
 from tf1_compat_rewriter.verdicts import Version
 
@@ -76,16 +76,8 @@ def _needs_graph_mode(project: Project, program: Script) -> bool:
     """A program of today's TensorFlow or of Keras 3 starts as it does under `python`."""
     if loading.version_of(program) in (Version.TF2, Version.COMPAT):
         return False
-    has_only_modern_code = project.reaches(program, _is_left_alone) and not project.reaches(program, _is_tf1)
+    has_only_modern_code = project.reaches(program, is_left_alone) and not project.reaches(program, uses_tf1)
     return not has_only_modern_code and not keeps_eager(project, program)
-
-
-def _is_left_alone(script: Script) -> bool:
-    return script.is_left_alone
-
-
-def _is_tf1(script: Script) -> bool:
-    return bool(script.uses)
 
 
 def _run(execute: Callable[[], None], folder: Path, argv: list[str], packages: Iterable[str]) -> int:

@@ -19,7 +19,7 @@ _OTHER_RULES = re.compile(r"(Variable|get_variable|while_loop|cond|scan|map_fn)$
 
 
 def fails_today(program: Program) -> bool:
-    if any(evidence.tf1 or evidence.broken_compat for evidence in program.values()):
+    if any(each.tf1 or each.broken_compat or each.old_libraries for each in program.values()):
         return True
     if not _uses(program, _ALL_OF_TF1) and any(evidence.dimensions for evidence in program.values()):
         return True

@@ -27,6 +27,7 @@ _EAGER_TF1 = re.compile(r"contrib\.eager\b|enable_eager_execution$|enable_v2_beh
 _VERSION_TEST = re.compile(
     r"""(tf|tensorflow)\w*\.(__version__|VERSION|version)|tf_?v(er|[12])|hasattr\(tf""", re.I
 )
+_SHOWS = re.compile(r"\bprint\(|\.info\(|^[\w.]+\s*$")  # A notebook shows a bare expression.
 _FALLBACKS = {"AttributeError", "ImportError", "ModuleNotFoundError", "Exception"}
 _MAX_TRIED_STATEMENTS = 4  # A longer `try` guards a program's work, and is no test of the version.
 _DECLARED = re.compile(r"^[ \t]*(?:#[ \t]*tf1-compat:[ \t]*tf|%tensorflow_version[ \t]+)([12])\b", re.M)
@@ -116,19 +117,23 @@ class Evidence:
 
     @functools.cached_property
     def broken_compat(self) -> list[Mark]:
-        """What `tensorflow.compat.v1`, or the libraries beside it, can't run today."""
+        """What `tensorflow.compat.v1` can't run today."""
+        uses = self._compat_uses
         if not self.is_all_compat:  # Among TF2's names, only what an upgrade would mend speaks for one.
-            mendable = [use for use in self._compat_uses if not first_missing(use.name)]
-            return self._unguarded(self._names(_NOT_IN_COMPAT, set(), mendable))
-        marks = self._names(_NOT_IN_COMPAT, set(), self._compat_uses)
-        return self._unguarded(marks or self._idioms(_OLD_LIBRARIES))
+            uses = [use for use in uses if not first_missing(use.name)]
+        return self._unguarded(self._names(_NOT_IN_COMPAT, set(), uses))
+
+    @functools.cached_property
+    def old_libraries(self) -> list[Mark]:
+        """What NumPy, SciPy and Python have dropped, and graph mode puts back."""
+        return self._unguarded(self._idioms(_OLD_LIBRARIES))
 
     @functools.cached_property
     def is_dated(self) -> bool:
         """Whether it fails today, for something that early releases of TensorFlow 2 had as well."""
         keywords = {word for use in self.uses if use.arguments for word in use.arguments.keywords}
         marks = self._names(_DATED_NAMES, set(), self.uses)
-        return "lr" in keywords or bool(marks or self._idioms(_OLD_KERAS) or self._idioms(_OLD_LIBRARIES))
+        return "lr" in keywords or bool(marks or self._idioms(_OLD_KERAS) or self.old_libraries)
 
     @functools.cached_property
     def is_eager_tf1(self) -> bool:
@@ -160,7 +165,7 @@ class Evidence:
         """What an upgrade would change although it doesn't come from the plain `tensorflow`."""
         marks = _explained(self._compat_uses, differences.other_than_compat)
         for use in self.uses:
-            if use.name in ("__version__", "version.VERSION") and "print" not in self._line(use.line):
+            if use.name in ("__version__", "version.VERSION") and not _SHOWS.search(self._line(use.line)):
                 marks.append(Mark(use.line, f"tf.{use.name} would become 1.15.5"))
         return marks
 

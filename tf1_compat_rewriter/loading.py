@@ -7,11 +7,12 @@ import sysconfig
 import traceback
 from collections.abc import Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import spec_from_loader
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tf1_compat_rewriter import documents, eager_code, old_calls
+from tf1_compat_rewriter import children, documents, eager_code, old_calls
 from tf1_compat_rewriter.imports import Code, apply
 from tf1_compat_rewriter.programs import own_switches
 from tf1_compat_rewriter.project import INSTALL_FOLDERS, Project, Script
@@ -22,6 +23,7 @@ from tf1_compat_rewriter.versions import RunningJudge
 # These are written for today's TensorFlow, wherever they are installed.
 _OURS = {"initkit_cli", "keras_initkit", "keras_initkit_reports", "tf1_compat", "tf1_compat_rewriter"}
 _MODERN = {*_OURS, "keras", "libcst", "tensorboard", "tensorflow", "tf_keras"}
+_PARENTS_MAIN = "__tf1_main__"  # the name under which a spawned child finds the script
 _STDLIB = sysconfig.get_path("stdlib")
 
 choices = Choices()
@@ -144,8 +146,11 @@ class _Finder:
 
     def __init__(self) -> None:
         self.packages: set[str] = set()
+        self.main_path = ""
 
     def find_spec(self, fullname: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        if fullname == _PARENTS_MAIN:
+            return spec_from_loader(fullname, Loader(fullname, self.main_path))
         package = fullname.partition(".")[0]
         if package in _MODERN:
             return None
@@ -166,3 +171,21 @@ def rewrite_imported_modules(packages: Iterable[str]) -> None:
     _finder.packages.update([packages] if isinstance(packages, str) else packages)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _finder)
+    children.prepare_with(_pass_on)
+
+
+def _pass_on(preparation: children.Preparation) -> None:
+    loader = getattr(sys.modules["__main__"], "__loader__", None)
+    if isinstance(loader, Loader) and preparation.pop("init_main_from_path", None):
+        _finder.main_path = loader.path
+        preparation["init_main_from_name"] = _PARENTS_MAIN  # By its path, it would bypass the finder.
+    preparation[__name__] = children.Call(_resume, _finder.main_path, _finder.packages, choices, _loaded)
+
+
+def _resume(main_path: str, packages: set[str], parents_choices: Choices, loaded: dict[str, Version]) -> None:
+    """In a child process, take each file for what its parent took it for."""
+    _finder.main_path = main_path
+    choices.update(parents_choices)
+    old = [path for path, version in loaded.items() if version is Version.TF1]
+    choices.add(tf1=filter(os.path.exists, old), tf2=filter(os.path.exists, loaded.keys() - old))
+    rewrite_imported_modules(packages)

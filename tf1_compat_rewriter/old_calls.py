@@ -7,6 +7,7 @@ patched. `route` sends them through `call` in the program's own modules, and now
 import ast
 import contextlib
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -81,6 +82,13 @@ def tostring(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
     return (owner.tobytes if gone else owner.tostring)(*args, **kwargs)
 
 
+def widened(value: Any) -> Any:
+    """A NumPy integer became 64 bits wide when it met a Python int. Today it wraps around."""
+    numpy = sys.modules.get("numpy")
+    is_narrow = numpy is not None and isinstance(value, numpy.integer) and value.dtype != "uint64"
+    return value.astype("int64") if is_narrow else value
+
+
 def route(tree: ast.Module) -> None:
     """Change `int(x)` into `call(int, x)` and so on, at the same lines and columns."""
     nodes: list[ast.AST] = [tree]
@@ -90,13 +98,32 @@ def route(tree: ast.Module) -> None:
             nodes.extend(ast.iter_child_nodes(node))
         if isinstance(node, ast.Call) and (target := _target(node.func)):
             helper, first = target
-            module = ast.copy_location(ast.Name(_NAME, ast.Load()), node.func)
-            node.func = ast.copy_location(ast.Attribute(module, helper, ast.Load()), node.func)
+            node.func = _helper(helper, node.func)
             node.args.insert(0, first)
+            routed = True
+        elif isinstance(node, ast.BinOp) and _wraps_in_silence(node):
+            node.left, node.right = (_widening(operand) for operand in (node.left, node.right))
             routed = True
     if routed:
         at = next(index for index, node in enumerate(tree.body) if not _is_preamble(node))
         tree.body[at:at] = ast.parse(f"import {__name__} as {_NAME}").body
+
+
+def _helper(name: str, place: ast.expr) -> ast.expr:
+    module = ast.copy_location(ast.Name(_NAME, ast.Load()), place)
+    return ast.copy_location(ast.Attribute(module, name, ast.Load()), place)
+
+
+def _wraps_in_silence(node: ast.BinOp) -> bool:
+    """NumPy reports the overflow of a sum or a product, but not that of a shift or a power."""
+    literals = [each.value for each in (node.left, node.right) if isinstance(each, ast.Constant)]
+    return isinstance(node.op, ast.LShift | ast.Pow) and [type(value) for value in literals] == [int]
+
+
+def _widening(operand: ast.expr) -> ast.expr:
+    if isinstance(operand, ast.Constant):
+        return operand
+    return ast.copy_location(ast.Call(_helper("widened", operand), [operand], []), operand)
 
 
 def _target(function: ast.expr) -> tuple[str, ast.expr] | None:

@@ -26,7 +26,7 @@ _CHOOSES_MODE = re.compile(r".*(disable_v2_behavior|disable_eager_execution)$")
 _EAGER = re.compile(r".*(enable_eager_execution|enable_v2_behavior)$")
 _PUT_BACK = re.compile(r"scipy\.misc\.|collections\.(Callable|\w*(Itera|Mapping|Sequence|Set))")
 _TESTS = re.compile(r"conftest|test_.*|.*_test")  # A runner imports these, so they are never `__main__`.
-_KERAS = re.compile(r"keras\b(?!\.(datasets|preprocessing|utils)\b)")
+KERAS = re.compile(r"keras\b(?!\.(datasets|preprocessing|utils)\b)")
 _OURS = re.compile(r"keras_initkit\b|tf1_compat\b(?!\.v1\b)")
 
 
@@ -66,6 +66,10 @@ def _wants_eager(script: Script) -> bool:
     return bool(script.lines_using(_EAGER))
 
 
+def is_left_alone(script: Script) -> bool:
+    return script.is_left_alone
+
+
 def _needs_eager(script: Script) -> bool:
     return bool(script.needs_eager)
 
@@ -75,24 +79,25 @@ def _is_in_graph_mode(script: Script) -> bool:
 
 
 def _uses_keras_3(script: Script) -> bool:
-    return any(map(_KERAS.match, script.imports)) or _uses_us(script)
+    return any(map(KERAS.match, script.imports)) or _uses_us(script)
 
 
 def _uses_us(script: Script) -> bool:
     return any(map(_OURS.match, script.imports))
 
 
-def _uses_tf1(script: Script) -> bool:
+def uses_tf1(script: Script) -> bool:
     return bool(script.uses)
 
 
 def _is_of_its_day(script: Script) -> bool:
-    return _uses_tf1(script) or "scipy.misc" in script.imports or any(map(_PUT_BACK.match, script.imports))
+    return uses_tf1(script) or "scipy.misc" in script.imports or any(map(_PUT_BACK.match, script.imports))
 
 
 def keeps_eager(project: Project, script: Script) -> bool:
     """Whether this is a program of Keras 3 or TensorFlow 2, which graph mode would break."""
-    if project.reaches(script, _needs_eager):
+    reads_tensors = ".numpy()" in script.code.text and project.reaches(script, is_left_alone)
+    if reads_tensors or project.reaches(script, _needs_eager):
         return not (script.uses and project.reaches(script, _is_in_graph_mode))
     if not project.reaches(script, _uses_keras_3) or runs_default_graph(script):
         return False
@@ -181,7 +186,7 @@ def _loads_tensorflow(project: Project, script: Script, statement: ast.stmt) -> 
 
 
 def _local_tensorflow(project: Project, script: Script, node: ast.AST) -> bool:
-    return any(project.reaches(each, _uses_tf1) for each in project.modules(script, imported_names(node)))
+    return any(project.reaches(each, uses_tf1) for each in project.modules(script, imported_names(node)))
 
 
 def _needs_switch(project: Project, script: Script, node: ast.AST) -> bool:

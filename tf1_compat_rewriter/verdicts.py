@@ -33,6 +33,9 @@ class Choices:
             raise ValueError(f"{min(both)} is given as both TF1 and TF2.")
         self._versions |= dict.fromkeys(old, Version.TF1) | dict.fromkeys(new, Version.TF2)
 
+    def update(self, others: "Choices") -> None:
+        self._versions |= others._versions
+
     def of(self, path: Path) -> Version | None:
         if not self._versions:
             return None

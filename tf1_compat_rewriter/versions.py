@@ -7,7 +7,7 @@ import functools
 from collections import defaultdict
 from pathlib import Path
 
-from tf1_compat_rewriter import compat_programs, surroundings
+from tf1_compat_rewriter import compat_programs, programs, surroundings
 from tf1_compat_rewriter.evidence import Evidence
 from tf1_compat_rewriter.project import Project, Script
 from tf1_compat_rewriter.support import first_missing
@@ -27,6 +27,7 @@ class Judge:
         self.evidence = functools.cache(Evidence)
         self._own = functools.cache(self._by_itself)
         self._alone = functools.cache(self._without_importers)
+        self._shown = functools.cache(self._versions_shown)
         self._verdicts: dict[Script, Verdict | None] = {}
 
     def verdicts(self) -> dict[Script, Verdict]:
@@ -130,8 +131,11 @@ class Judge:
         if marks := self._at_stake(script, votes):
             why = ", and ".join(votes.values()) or "nothing tells which version the file was written for"
             return Verdict(UNCLEAR, f"{marks[0].text}; {why}", marks[0].line)
-        may_need_the_switch = TF1 in votes and not hints and not self._project.importers(script)
-        return Verdict(TF1 if may_need_the_switch else EITHER)
+        return Verdict(TF1 if not hints and self._may_need_the_switch(script) else EITHER)
+
+    def _may_need_the_switch(self, script: Script) -> bool:
+        modules = [] if self._project.importers(script) else self._project.imported_by([script])
+        return any(TF1 in self._shown(module) and programs.wants_graph_mode(module) for module in modules)
 
     def _at_stake(self, script: Script, votes: Votes) -> list[Mark]:
         evidence = self.evidence(script)
@@ -146,9 +150,7 @@ class Judge:
 
     @functools.cached_property
     def _has_keras(self) -> bool:
-        return any(
-            name.partition(".")[0] == "keras" for each in self._project.scripts for name in each.imports
-        )
+        return any(map(_imports_keras, self._project.scripts))
 
     def _checked(self, script: Script, verdict: Verdict) -> Verdict:
         """TF2 code may be using the parts of a TF1 file that still work."""
@@ -199,7 +201,9 @@ class Judge:
         )
 
     def _is_in_doubt(self, script: Script) -> bool:
-        return bool(self.evidence(script).other_meanings)
+        """Whether a program that gives no evidence may run today, on TensorFlow 2 or on Keras 3."""
+        evidence = self.evidence(script)
+        return bool(evidence.other_meanings) or (_imports_keras(script) and not evidence.is_dated)
 
     def _outside_votes(self, script: Script) -> Votes:
         """From importers that are no file of the project."""
@@ -213,14 +217,23 @@ class Judge:
             for version in self._shown(module)
         }
 
-    def _shown(self, script: Script) -> list[Version]:
+    def _versions_shown(self, script: Script) -> list[Version]:
         """The versions that a file's own text shows, and which therefore speak for the files near it."""
         own, evidence = self._own(script), self.evidence(script)
         if own is None:
             return [TF2] if self._hints(script) else []
         if self._choices.of(script.path) or (evidence.is_all_compat and not evidence.has_tf1_names):
             return [TF1] if evidence.tf1 else [TF2] if evidence.tf2 else []
+        if own.version in (TF1, UNCLEAR) and self._is_a_leftover(script):
+            return []
         return {UNCLEAR: [TF1, TF2], COMPAT: []}.get(own.version, [own.version])
+
+    def _is_a_leftover(self, script: Script) -> bool:
+        """Whether it is a module of TF2 programs alone, whose TF1 names may lie in code that never runs."""
+        if self.evidence(script).fails_on_import:
+            return False
+        importers = [self.evidence(importer) for importer in self._project.importing([script])[1:]]
+        return any(each.works_as_tf2 for each in importers) and not any(each.tf1 for each in importers)
 
     def _without_importers(self, script: Script) -> Votes:
         evidence = self.evidence(script)
@@ -267,7 +280,15 @@ class RunningJudge(Judge):
         if any(map(self._is_in_doubt, self._project.scripts)):
             nearby = surroundings.scripts_around([script.path], known=self._project.scripts)
             votes = Judge(Project([*self._project.scripts, *nearby]), self._choices)._neighbours_votes(script)
-        return votes or {TF1: "it was given to `run`"}
+        if TF2 in votes:
+            return votes
+        evidence = self.evidence(script)
+        may_be_new = (_imports_keras(script) or evidence.drops_at_a_rate) and not evidence.is_dated
+        return {} if may_be_new else {TF1: "it was given to `run`"}
+
+
+def _imports_keras(script: Script) -> bool:
+    return any(map(programs.KERAS.match, script.imports))
 
 
 def _by_mark(version: Version, mark: Mark) -> Verdict:

@@ -13,6 +13,7 @@ KEPT = "def kept(p=0.2):\n    return tf.reduce_max(tf.nn.dropout(tf.ones([999]),
 TF2_MARK = "tf.random.set_seed\n"
 SHOW = "print(tf.Session().run(module.kept()))\n"
 ENABLE = "import tf1_compat\ntf1_compat.enable({})\n"
+SPAWN = "if __name__ == '__main__': multiprocessing.get_context('spawn').Process(target=work).start()"
 ACCURACY = "def accuracy(a, b):\n    right = a == b\n    return tf.reduce_mean(tf.cast(right, 'float'))\n"
 
 # Each case has the arguments of `run`, or none for plain Python, its files, and a part of what it prints.
@@ -61,6 +62,16 @@ CASES = {
         ["main.py"],
         {"main": f"{TF}import module\n{SHOW}", "module": f"{TF}@tf.function\n{KEPT}"},
         "module.py:4: TF1 or TF2? tf.nn.dropout",
+    ),
+    "a Keras 3 script with a helper that could be either": (
+        ["main.py"],
+        {"main": "import keras, module\nprint(float(module.kept()))", "module": TF + KEPT},
+        "module.py:3: TF1 or TF2? tf.nn.dropout",
+    ),
+    "a spawned child": (
+        ["main.py"],
+        {"main": f"{TF}import module, multiprocessing\ndef work(): {SHOW}{SPAWN}", "module": TF + KEPT},
+        "5.0",
     ),
     "a choice": (
         ["--tf1", "module.py", "main.py"],

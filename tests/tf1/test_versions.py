@@ -150,6 +150,10 @@ PROJECTS = {
         {"old": f"import a\n{OLD}", "fit": f"import a\n{KERAS}", "a": HELPER},
         ("old", "a fit"),
     ),
+    "a helper of a Keras program that works today": (
+        {"old": f"import a\n{OLD}", "fit": "import keras, a\nkeras.Sequential().fit(a)", "a": HELPER},
+        ("old", "a"),
+    ),
     "a program follows what it imports": (
         {"net": OLD, "fit": f"import net\n{KERAS}", "new": NEW},
         ("fit net", ""),
@@ -188,6 +192,10 @@ PROJECTS = {
     "TF2 code uses what works of a TF1 module": (
         {"new": f"import a\n{NEW}", "a": f"{HELPER}def unused(): tf.placeholder('float')\n"},
         ("", "a"),
+    ),
+    "a leftover name says nothing of other files": (
+        {"new": f"import a\n{NEW}", "a": f"{TF}def unused(): tf.log(1)\n", "fit": f"import a\n{KERAS}"},
+        ("a", ""),
     ),
     "a borrowed tf": (
         {"a": TF, "old": "from a import *\ntf.Session()", "new": "from a import tf\ntf.optimizers\n" + DROP},

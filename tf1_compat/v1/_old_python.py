@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from tf1_compat.v1 import _old_images
+from tf1_compat import v1
+from tf1_compat.v1 import _narrow_integers, _old_images
+from tf1_compat_rewriter import children
 
 _NUMPY = {
     "complex": complex,
@@ -58,8 +60,15 @@ def _put_back(module: Any, names: dict[str, Any]) -> None:
         vars(module).setdefault(name, value)
 
 
+def _pass_on_graph_mode(preparation: children.Preparation) -> None:
+    """A spawned child is not `__main__`, so it skips the program's switch."""
+    preparation[__name__] = children.Call(v1.disable_v2_behavior)
+
+
 def restore() -> None:
     """Add what is missing, and replace nothing."""
+    _narrow_integers.refuse_overflows()
+    children.prepare_with(_pass_on_graph_mode)
     _put_back(np, _NUMPY)
     _put_back(collections, {name: vars(collections.abc)[name] for name in collections.abc.__all__})
     _put_back(inspect, {"getargspec": lambda function: _ArgSpec(*inspect.getfullargspec(function)[:4])})
