@@ -13,7 +13,7 @@ from keras_initkit import _arguments, _keras_private, initializers
 from keras_initkit.initialization import examples
 from keras_initkit.initialization.draft import Draft
 from keras_initkit.initialization.kept.keeper import Keeper
-from keras_initkit.initialization.parts import Part, Run, Target, kind_of
+from keras_initkit.initialization.parts import Activation, Part, Run, Target, kind_of
 from keras_initkit.initialization.passes import Pass
 from keras_initkit.initialization.plan import plan
 from keras_initkit.initialization.report import DeferredReport
@@ -87,6 +87,8 @@ def initialize(
         if (kind := kind_of(site.operation))
     ]
     keeper = Keeper(model, selection, parts, draft)
+    if not keeper.keeps_anything:  # Activation layers matter only to whether a constant does harm.
+        parts = [part for part in parts if not isinstance(part, Activation)]
     forward = Pass(model, [part for part in parts if part.watched])
 
     with draft:

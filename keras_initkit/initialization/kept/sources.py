@@ -42,6 +42,8 @@ class Source:
 
     def _call(self, shape: tuple[int, ...]) -> Array:
         dtype = self._variable.dtype
+        if type(self._initializer) is keras.initializers.Zeros:  # Most biases' own, and slow on a backend.
+            return np.zeros(shape, sampling.working_dtype(dtype))
         values = self._initializer(shape, dtype=dtype)
         if keras.ops.is_tensor(values):
             values = keras.ops.convert_to_numpy(values)
