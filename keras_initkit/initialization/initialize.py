@@ -99,23 +99,12 @@ def initialize(
         survey = _survey(model, forward, draft, x) if needs_wiring else None
         if keeper.release_harmful(survey.calls if survey else []):
             _reset(parts, draft)
+        draw = functools.partial(_draw, scheme, parts, survey, draft, forward, x if has_data else None)
+        draw()
+        if survey and keeper.release_dormant(survey.calls, x):
+            _reset(parts, draft)
+            draw()
         keeper.require_something_to_set()
-
-        drawn = [part for part in parts if part.drawn]
-        if scheme in _PLAIN:
-            for part in drawn:
-                part.draw_plainly(draft, _PLAIN[scheme])
-            if has_data:
-                forward.run(x, training=True)  # to see that it fits
-        else:
-            if survey and scheme == "auto":
-                targets = plan(survey, parts)
-            else:
-                targets = {part: Target(orthogonal=True, about_mean=True) for part in parts}
-            for part in drawn:
-                part.draw(draft, targets[part])
-            if has_data:
-                _calibrate({part: targets[part] for part in drawn}, draft, forward, x)
         _adopt_kernels(selection.sites, draft)
 
     state = [
@@ -132,6 +121,25 @@ def _reset(parts: list[Part], draft: Draft) -> None:
     for part in parts:
         if not part.frozen:
             part.reset(draft)
+
+
+def _draw(scheme: str, parts: list[Part], survey: Survey | None, draft: Draft, forward: Pass, x: Any) -> None:
+    """Draw the kernels that are ours, and scale them on `x` if there is one and the scheme measures."""
+    drawn = [part for part in parts if part.drawn]
+    if scheme in _PLAIN:
+        for part in drawn:
+            part.draw_plainly(draft, _PLAIN[scheme])
+        if x is not None:
+            forward.run(x, training=True)  # to see that it fits
+        return
+    if survey and scheme == "auto":
+        targets = plan(survey, parts)
+    else:
+        targets = {part: Target(orthogonal=True, about_mean=True) for part in parts}
+    for part in drawn:
+        part.draw(draft, targets[part])
+    if x is not None:
+        _calibrate({part: targets[part] for part in drawn}, draft, forward, x)
 
 
 def _survey(model: Any, forward: Pass, draft: Draft, x: Any) -> Survey:

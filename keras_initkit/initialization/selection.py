@@ -36,9 +36,12 @@ class Selection:
     def _matches(self, name: str, argument: Any) -> list[Any]:
         select = walk.selector(argument, name)
         assert select is not None
-        matches = [site.operation for site in self.sites if site.path and select(site.path, site.operation)]
+        root = self.sites[0]
+        places = [(site.path, site.operation) for site in self.sites if site.path]
+        places += walk.every_path(root.operation, root.path)  # A shared layer has more paths than its site's.
+        matches = [layer for path, layer in places if isinstance(layer, keras.Layer) and select(path, layer)]
         # A model that is built on another's outputs holds that one's layers, and not the model itself.
-        ours = _held_by([self.sites[0].operation])
+        ours = _held_by([root.operation])
         models = [item for item in walk.items(argument) if isinstance(item, keras.Model)]
         return matches + [model for model in models if not ours.isdisjoint(_held_by([model]))]
 

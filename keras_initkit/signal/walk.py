@@ -67,6 +67,14 @@ def walk(model: Any, select: Selector | None = None) -> dict[int, Site]:
     return sites
 
 
+def every_path(operation: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """All that lies below `operation`, once for each place that holds it."""
+    for child in {id(child): child for child in _children(operation)}.values():
+        child_path = f"{path}/{child.name}" if path else child.name
+        yield child_path, child
+        yield from every_path(child, child_path)
+
+
 def _children(operation: Any) -> Iterator[Any]:
     if isinstance(operation, keras.Sequential):
         yield from operation.layers

@@ -13,6 +13,7 @@ from keras.initializers import Constant
 
 import keras_initkit as initkit
 from keras_initkit.initialization.kept import randomness
+from keras_initkit.signal.walk import is_kernel
 
 CHOSEN, LOADED = "a constant that was chosen for it", "trained, loaded or assigned"
 # These cases differ in nothing that depends on the backend, and JAX would compile each anew.
@@ -62,11 +63,11 @@ def head():
 class Affine(layers.Layer):
     def __init__(self, units=16, kernel="glorot_uniform", bias="zeros", **kwargs):
         super().__init__(**kwargs)
-        self.units, self.options = units, (kernel, bias)
+        self.units, self.w_start, self.b_start = units, kernel, bias
 
     def build(self, shape):
-        self.w = self.add_weight((shape[-1], self.units), self.options[0], name="w")
-        self.b = self.add_weight((self.units,), self.options[1], name="b") if self.options[1] else 0.0
+        self.w = self.add_weight((shape[-1], self.units), self.w_start, name="w")
+        self.b = self.add_weight((self.units,), self.b_start, name="b") if self.b_start else 0.0
 
     def call(self, x):
         return ops.tanh(ops.matmul(x, self.w) + self.b)
@@ -75,6 +76,13 @@ class Affine(layers.Layer):
 ZERO = {"kernel_initializer": "zeros"}
 TINY = {"kernel_initializer": keras.initializers.VarianceScaling(1e-10, "fan_avg", "uniform")}
 STAY = {
+    "zero modulation": (
+        lambda: joined(
+            lambda a, b: ops.tanh(a) * (1 + b) + ops.square(a), dense(name="other"), dense(**ZERO)
+        ),
+        X,
+        "it/kernel",
+    ),
     "nearly zero": (lambda: residual(inner(), dense(**TINY)), X, "it/kernel"),
     "zero head": (lambda: stack(inner(), dense(3, **ZERO)), X, "it/kernel"),
     "zero branch end": (lambda: residual(inner(), dense(**ZERO)), X, "it/kernel"),
@@ -156,7 +164,20 @@ def test_a_kept_bias_does_not_count_towards_the_scale(scale):
     assert np.square(scale * X @ model.get_weights()[0]).mean() == pytest.approx(1, rel=0.01)
 
 
+def joined(join, *towers):
+    inputs = keras.Input((16,))
+    return keras.Model(inputs, head()(join(*(tower(inputs) for tower in towers))))
+
+
 GO = {
+    "zeros before a concatenation": lambda: joined(
+        lambda *both: ops.relu(ops.concatenate(both, -1)), dense(**ZERO), dense(name="other")
+    ),
+    "zeros times zeros": lambda: joined(ops.multiply, dense(**ZERO), dense(name="other", **ZERO)),
+    "dead sum": lambda: joined(
+        lambda a, b: ops.relu(a + b), dense(bias_initializer=Constant(-20.0)), dense(name="other")
+    ),
+    "equal recurrence": lambda: stack(layers.Reshape((4, 4)), layers.GRU(8, recurrent_initializer="ones")),
     "tiny everywhere": lambda: stack(dense(16, "relu", **TINY), dense(3, name="head", **TINY)),
     "equal kernel": lambda: stack(dense(kernel_initializer=Constant(0.01)), head()),
     "equal head": lambda: stack(inner(), dense(3, kernel_initializer="ones")),
@@ -189,7 +210,7 @@ def test_a_constant_that_makes_the_model_sick_goes(case):
     model = GO[case]()
     for _ in range(2):
         assert not initkit.initialize(model, X, seed=0).left_alone
-        assert all(weight.std() > 0.01 for weight in model.get_weights() if weight.ndim == 2)
+        assert all(weight.std() > 0.01 for weight in map(to_numpy, filter(is_kernel, model.weights)))
         assert all(np.abs(weight).max() < 2 for weight in model.get_weights() if weight.ndim == 1)
 
 
@@ -212,6 +233,7 @@ TRUNKS = {
     "recurrent": lambda: [layers.Reshape((4, 4)), layers.Bidirectional(layers.LSTM(4))],
     "einsum": lambda: [layers.EinsumDense("ab,bcd->acd", (2, 8)), layers.Flatten()],
     "custom": lambda: [Affine(bias=None), Affine()],
+    "leading statistics": lambda: [layers.BatchNormalization(scale=False, center=False), layers.Dense(16)],
     "our initializers": lambda: [
         layers.Dense(16, use_bias=False, kernel_initializer=initkit.initializers.HeNormal()),
         layers.LayerNormalization(),
@@ -244,6 +266,44 @@ def test_a_loaded_trunk_stays_and_the_new_head_is_set(case, tmp_path):
 def test_a_custom_head_on_a_loaded_trunk_is_set():
     trunk = after_a_step(stack(inner()))
     assert changed(stack(trunk, Affine(name="head", bias=None)), X)[1] == {"head/w"}
+
+
+def test_a_custom_bias_that_has_grown_to_the_size_of_a_draw_is_no_draw():
+    trunk = stack(Affine())
+    trunk.layers[0].b.assign(0.05 * X[0])
+    trunk.layers[0].w.assign(keras.initializers.GlorotUniform()((16, 16)))
+    assert changed(stack(trunk, head()), X)[1] == {"head/kernel"}
+
+
+@pytest.mark.parametrize("deviation", [1e-6, 0.01, 1.0])
+def test_a_custom_bias_that_was_drawn_at_any_scale_is_one(deviation):
+    initializer = keras.initializers.RandomNormal(0, deviation)
+    for bias in (initializer, {"class_name": "RandomNormal", "config": {"stddev": deviation}}):
+        assert not initkit.initialize(stack(Affine(128, bias=bias)), X).left_alone
+
+
+def test_a_kernel_that_was_assigned_stays_even_if_it_looks_like_a_draw():
+    model = stack(inner(), head())
+    model.layers[0].kernel.assign(keras.initializers.GlorotUniform()((16, 16)))
+    assert changed(model, X)[1] == {"head/kernel"}
+
+
+def test_a_loaded_trunk_that_was_frozen_during_fit_stays():
+    trunk = after_a_step(stack(inner()))
+    trunk.trainable = False
+    model = stack(trunk, head())
+    model.compile("adam", "mse")
+    model.fit(X, X[:, :3], batch_size=128, verbose=0)
+    trunk.trainable = True
+    assert changed(model, X)[1] == {"head/kernel", "head/bias"}
+
+
+def test_a_loaded_optimizer_shows_that_a_custom_layer_was_trained(tmp_path):
+    trunk = stack(Affine(kernel="random_normal", bias="random_normal"))
+    trunk.compile("sgd", "mse")
+    trunk.train_on_batch(X, X)
+    trunk.save(tmp_path / "trunk.keras")
+    assert changed(stack(keras.saving.load_model(tmp_path / "trunk.keras"), head()), X)[1] == {"head/kernel"}
 
 
 def fitted():
@@ -288,6 +348,7 @@ def test_a_trunk_that_was_kept_is_kept_again_after_its_head_was_fitted():
     model.compile("adam", "mse")
     model.fit(X, X[:, :3], batch_size=128, verbose=0)
     trunk.trainable = True
+    model.compile("sgd", "mse")
     assert changed(model, X)[1] == {"head/kernel", "head/bias"}
 
 

@@ -70,7 +70,8 @@ def test_a_shared_layer_belongs_to_each_block_that_holds_it():
     first, second = (keras.Sequential([layers.Dense(6), shared], name=name) for name in ("first", "second"))
     model = keras.Sequential([keras.Input((4, 6)), first, second])
     assert changed_kernels(model, layers="second")[0] == kernels(second)
-    assert changed_kernels(model, exclude="second")[0] == kernels(first) - kernels(shared)
+    for exclude in ("second", "second/*"):
+        assert changed_kernels(model, exclude=exclude)[0] == kernels(first) - kernels(shared)
 
 
 def test_a_base_model_stands_for_its_layers_in_a_model_built_on_its_output():

@@ -34,17 +34,35 @@ def harmful(model: Any, parts: list[Part], calls: list[Call], kept: dict[int, Ve
     return found | _of_the_same_value(found, kept)
 
 
+def may_block(verdict: Verdict) -> bool:
+    """Whether it is a zero or a large negative bias, which does harm in some places."""
+    variable, values = verdict.variable, verdict.values
+    if _carries_the_signal(variable):
+        return values.size > 1 and is_zero(values)
+    is_shift = is_bias(verdict.layer, variable) or variable.name == "beta"
+    return is_shift and values.size > 1 and bool(values.max() <= -_SWAMPING_BIAS)
+
+
+def is_in_a_safe_place(verdict: Verdict, calls: list[Call]) -> bool:
+    """Whether the wiring shows it at the output or in a gate, or as the zeros that end a residual branch."""
+    for call in calls:
+        if any(part and verdict.layer is part.layer for part in (call.part, call.norm_before)):
+            ends_a_branch = bool(call.branch) and _carries_the_signal(verdict.variable)
+            return ends_a_branch or call.is_gate or call.curve is not None
+    return False
+
+
 def _is_one_value(values: Array) -> bool:
     return is_flat(values) or is_zero(values)
 
 
 def _symmetric(part: Part, kept: dict[int, Verdict]) -> Iterator[Any]:
-    for variable, kernel in part.kernels:
-        if id(variable) in kept and _is_symmetric(kept[id(variable)].values, kernel):
-            yield variable
-    table = part.weights.get("embeddings")
-    if id(table) in kept and _is_symmetric(kept[id(table)].values, Kernel()):
-        yield table
+    layouts = {id(variable): kernel for variable, kernel in part.kernels}
+    for variable in (variable for layer in part.layers for variable in _keras_private.own_weights(layer)):
+        if id(variable) in kept and is_kernel(variable):
+            layout = layouts.get(id(variable), Kernel())
+            if _is_symmetric(kept[id(variable)].values, layout):
+                yield variable
 
 
 def _is_symmetric(values: Array, kernel: Kernel) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras_initkit import _keras_private
 from keras_initkit.initialization.draft import Draft
-from keras_initkit.initialization.kept import harm, origins, verdicts
+from keras_initkit.initialization.kept import dormant, harm, origins, verdicts
 from keras_initkit.initialization.kept.origins import Origin
 from keras_initkit.initialization.parts import Part
 from keras_initkit.initialization.selection import Selection
@@ -34,7 +34,18 @@ class Keeper:
 
     def release_harmful(self, calls: list[Call]) -> bool:
         """Let the constants that make the model sick be replaced. Returns whether there were any."""
-        harmful = harm.harmful(self._model, self._parts, calls, self._kept) if self._kept else set()
+        return bool(self._kept) and self._release(harm.harmful(self._model, self._parts, calls, self._kept))
+
+    def release_dormant(self, calls: list[Call], x: Any) -> bool:
+        """The same for those that turn out, once all else is set, to get no gradient."""
+        blocking = [verdict for verdict in self._kept.values() if harm.may_block(verdict)]
+        sound = [verdict for verdict in blocking if harm.is_in_a_safe_place(verdict, calls)]
+        paths = {id(variable): path for site in self._sites for path, variable in site.weights.items()}
+        suspects = {paths[id(v.variable)]: v for v in blocking if v not in sound and id(v.variable) in paths}
+        found = dormant.never_moving(self._model, x, self._draft, suspects, sound)
+        return self._release({id(verdict.variable) for verdict in found})
+
+    def _release(self, harmful: set[int]) -> bool:
         for key in harmful:
             del self._kept[key]
             self._draft.kept.remove(key)

@@ -6,12 +6,11 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-import keras
 import numpy as np
 
 from keras_initkit import _keras_private
 from keras_initkit.initialization.kept import randomness
-from keras_initkit.initialization.kept.sources import Source, source_of
+from keras_initkit.initialization.kept.sources import Source, Sources, to_array
 from keras_initkit.initialization.parts.custom import is_bias
 from keras_initkit.initializers import sampling
 from keras_initkit.initializers.sampling import Array
@@ -56,8 +55,7 @@ def remember(layer: Any, variable: Any, values: Array, origin: Origin) -> None:
 
 
 def read(variable: Any) -> Array:
-    values = np.asarray(keras.ops.convert_to_numpy(variable))
-    return values.astype(sampling.working_dtype(variable.dtype), copy=False)
+    return to_array(variable, variable)
 
 
 def weights_of(layer: Any) -> list[Weight]:
@@ -66,7 +64,11 @@ def weights_of(layer: Any) -> list[Weight]:
     variables = [v for v in own if v.trainable and "float" in v.dtype and all(v.shape)]
     values = [read(variable) for variable in variables]
     kernels = [value for variable, value in zip(variables, values, strict=True) if is_kernel(variable)]
-    return [_examine(layer, *pair, kernels) for pair in zip(variables, values, strict=True)]
+    sources = Sources(layer)
+    return [
+        _examine(layer, variable, value, sources.of(variable), kernels)
+        for variable, value in zip(variables, values, strict=True)
+    ]
 
 
 def is_flat(values: Array) -> bool:
@@ -77,8 +79,7 @@ def is_zero(values: Array) -> bool:
     return bool(values.min() > -_NEARLY_ZERO and values.max() < _NEARLY_ZERO)
 
 
-def _examine(layer: Any, variable: Any, values: Array, kernels: list[Array]) -> Weight:
-    source = source_of(layer, variable)
+def _examine(layer: Any, variable: Any, values: Array, source: Source | None, kernels: list[Array]) -> Weight:
     checksum, last_origin = _history.get(layer, {}).get(id(variable), (None, None))
     if last_origin and checksum == _checksum(values, variable):
         origin = last_origin
@@ -122,7 +123,7 @@ def _compare(values: Array, source: Source) -> Origin:
 
 
 def _guess(variable: Any, values: Array, kernels: list[Array]) -> Origin:
-    """The origin of a weight whose initializer is not known."""
+    """The origin of a weight that can't be made again."""
     if is_flat(values) or (is_zero(values) if is_kernel(variable) else values.size == 1):
         return Origin.CONSTANT
     if is_kernel(variable):

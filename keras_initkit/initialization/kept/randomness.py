@@ -25,6 +25,11 @@ def resembles(values: Array, draw: Array) -> bool:
     if outliers > _MOST_OUTLIERS:
         return False
     first, second = np.sort(_thinned(values)), np.sort(_thinned(draw))
+    # A variance's relative error is the root of (kurtosis - 1) / size, and both samples have it.
+    if abs(first.var() - second.var()) > _DEVIATIONS * math.sqrt(4 / len(first)) * max(
+        first.var(), second.var()
+    ):
+        return False
     points = np.concatenate([first, second])
     gaps = np.searchsorted(first, points, "right") - np.searchsorted(second, points, "right")
     if np.abs(gaps).max() > _KOLMOGOROV_BOUND * math.sqrt(2 * len(first)):
