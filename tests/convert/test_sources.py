@@ -159,7 +159,7 @@ def test_one_error_lists_every_unsupported_op():
         kept = tf.reshape(x, [tf.cast(x[0, 0], tf.int32), -1], name="by_data")
         both = tf.digamma(x, name="first") + tf.digamma(x, name="second") + tf.zeta(x, x, name="third")
         tf.betainc(x, x, x, name="unused")
-        return kept, both, tf.nn.max_pool(x[:, None, None], [1, 1, 1, 2], [1, 1, 1, 2], "SAME", name="maxout")
+        return kept, both, tf.nn.max_pool(x[:, None, None], [1, 1, 1, 3], [1, 1, 1, 2], "SAME", name="maxout")
 
     with pytest.raises(tf1_compat.UnsupportedOpError, match="Digamma at 'first', 'second'") as caught:
         tf1_compat.from_function(fn, keras.Input((6,)))

@@ -21,6 +21,10 @@ _FLAG_NAME = re.compile(
     r"_*(is|in|b)?_?train(ing)?(_?(phase|mode|flag))?|(phase|mode)_train|learning_phase", re.I
 )
 _TELLING_NAME = re.compile("train|test|eval|infer|phase|mode$|determin|drop|keep", re.IGNORECASE)
+# Where the default is None, these take something else than a flag, and True might do harm: it opens as a file.
+_NO_FLAG_NAME = re.compile(
+    "path|file|dir|ckpt|checkpoint|weights|name|scope|reuse|init|seed|fn|shape|size", re.IGNORECASE
+)
 _MODE = re.compile(r"(train|test|eval|infer|predict|val|valid)(ing|ence|u?ation|ion)?", re.IGNORECASE)
 _USUAL_MODES = ("train", "infer", "test", "eval")  # "infer" is the value of tf.estimator.ModeKeys.PREDICT.
 
@@ -143,9 +147,11 @@ def _candidate(fn: Callable[..., Any], parameter: inspect.Parameter) -> Candidat
         is_mode = "mode" in name and not isinstance(default, bool)
         if not is_mode:
             return Candidate(name, FLAG_VALUES, has_default, is_named=True)
-    if not has_default or (default is None and _TELLING_NAME.search(name)):
+    if not has_default or (default is None and _TELLING_NAME.search(name) and not _NO_FLAG_NAME.search(name)):
         is_rate = re.search("keep|rate|prob", name, re.IGNORECASE)
         return Candidate(name, RATE_VALUES if is_rate else (*_modes(fn), *FLAG_VALUES), has_default)
+    if default is None:
+        return None if _NO_FLAG_NAME.search(name) else Candidate(name, (True,), has_default)
     is_rate = type(default) is int and re.search("keep|drop", name, re.IGNORECASE)
     values = _values_like(fn, float(default) if is_rate else default)
     return Candidate(name, values, has_default) if values else None

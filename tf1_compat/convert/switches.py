@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf1_compat.convert.capture.dataflow import Dataflow
+from tf1_compat.convert.capture.dataflow import DTYPES, Dataflow
 from tf1_compat.convert.capture.endpoints import Endpoints
 from tf1_compat.convert.capture.flattening import Operation
 from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, fed
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.lowering import Capture
 from tf1_compat.convert.passes.training_ops import Survey, survey
+from tf1_compat.convert.program import Spec
 
 FLAG_VALUES = (True, False)
 RATE_VALUES = (0.5, 1.0, 0.0)  # one that drops, and those at which a keep probability and a rate don't
@@ -146,7 +147,8 @@ class GraphProbe:
         for tensor, value in settings.items():
             name, spec = fed(tensor) if tensor in endpoints.cuts else tensor, graph.spec(tensor)
             flattened.operations[name] = Operation(name, "Placeholder", [], specs=[spec])
-            given[name] = np.asarray(value, spec.dtype)
+            fed_shape = [list(x.shape) for x in endpoints.feeds.get(tensor, ())]
+            given[name] = _filled(value, replace(spec, shape=fed_shape[0]) if fed_shape else spec)
         return Dataflow(flattened, given)
 
 
@@ -174,7 +176,7 @@ def settle(source: Source, endpoints: Endpoints, *, training_in_inference: bool)
         if any(value is None for value in values):
             del search.pairs[name]  # Its default is computed, so no constant can stand for it.
         else:
-            in_training, in_inference = (np.asarray(x, source.graph.spec(name).dtype) for x in values)
+            in_training, in_inference = (_filled(x, source.graph.spec(name)) for x in values)
             endpoints.feeds[name] = search.pairs[name] = in_training, in_inference
     left_off = [x.name for x in candidates if search.is_left_off(x, training=True)]
     unasked = {} if training_in_inference else search.unasked(_candidate(source, name) for name in given)
@@ -186,7 +188,14 @@ def _may_switch(source: Source, name: str) -> bool:
     op, spec = source.graph.nodes[name].op, source.graph.spec(name)
     if op in VARIABLES:
         return spec.dtype == "bool" and spec.shape == []
-    return op in PLACEHOLDERS and not spec.shape and spec.dtype != "string"
+    is_list = op == "PlaceholderWithDefault" and len(spec.shape or ()) == 1 and None not in (spec.shape or ())
+    return op in PLACEHOLDERS and (not spec.shape or is_list) and spec.dtype in DTYPES
+
+
+def _filled(value: Any, spec: Spec) -> Any:
+    """A placeholder may hold a list of rates, one for each layer. A value that is tried stands for all."""
+    array = np.asarray(value, spec.dtype)
+    return np.full([size or 1 for size in spec.shape], array) if spec.shape and not array.ndim else array
 
 
 def _candidate(source: Source, name: str) -> Candidate:

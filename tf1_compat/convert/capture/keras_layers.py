@@ -17,18 +17,19 @@ def keep_layers_with_their_graphs() -> None:
     """A graph doesn't refer to the layers that built it, so `Dense(8)(x)` would take its losses with it."""
     from tf_keras.src.engine import base_layer, base_layer_v1
 
-    def noting(build: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(build)
-        def maybe_build(layer: Any, inputs: Any) -> None:
+    def noting(method: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(method)
+        def noted(layer: Any, *args: Any, **kwargs: Any) -> None:
             if not tf.compat.v1.executing_eagerly_outside_functions():
                 with tf.init_scope():
                     tf.compat.v1.get_collection_ref(_BUILT).append(layer)
-            build(layer, inputs)
+            method(layer, *args, **kwargs)
 
-        return maybe_build
+        return noted
 
     for kind in (base_layer.Layer, base_layer_v1.Layer):
-        kind._maybe_build = noting(kind._maybe_build)
+        # A model may be given a loss, and never be called.
+        kind._maybe_build, kind.add_loss = noting(kind._maybe_build), noting(kind.add_loss)
 
 
 class KerasLayers:
@@ -36,9 +37,8 @@ class KerasLayers:
 
     def __init__(self, graph: Any) -> None:
         self._graph = graph
-        nested = {
-            id(inner): inner for layer in graph.get_collection(_BUILT) for inner in layer._flatten_layers()
-        }
+        noted = {id(layer): layer for layer in graph.get_collection(_BUILT)}
+        nested = {id(inner): inner for layer in noted.values() for inner in layer._flatten_layers()}
         self._layers = [layer for layer in nested.values() if getattr(layer, "_keras_style", True)]
 
     def frozen(self) -> set[str]:

@@ -17,15 +17,16 @@ from tf1_compat.convert.capture.graph_def import VARIABLES
 from tf1_compat.convert.capture.source import LAYER_LOSSES, REGULARIZATION_LOSSES
 from tf1_compat.convert.capture.surroundings import SUMS, Choices, Reach, Surroundings
 from tf1_compat.convert.ordering import ancestors, parents_first
-from tf1_compat.convert.program import Ref, producer
+from tf1_compat.convert.program import Ref, Shape, producer
 
 _LOSS_COLLECTION = re.compile(r"loss|decay|reg|penal|cost|(?<![a-z])(l1|l2|wd)(?![a-z])", re.IGNORECASE)
+_TERMS_COLLECTION = re.compile("losses|decay|penalt|regulariz", re.IGNORECASE)  # It is meant to be summed.
 # The scopes in which tf.keras and Keras 2 call a regularizer.
 _REGULARIZER = re.compile(r".*(/(Activity)?Regularizer|/(weight|activity)_regularizer)(_\d+)?(?=/)")
 _KERAS_TOTAL = re.compile(r"loss(_\d+)?/(add|AddN)(_\d+)?")
 _KERAS_TRAINING = re.compile(r"^training(_\d+)?/|_target(_\d+)?$|keras_learning_phase$")
 _TASK = re.compile(r"CrossEntropy|logistic_loss|num_present")
-_PENALTIES = frozenset({"Abs", "L2Loss", "Square"})
+_SCALAR: tuple[Shape, ...] = ([], [1], None)
 _INCLUDED = "include="  # the origin of what the user named
 
 Terms = dict[Ref, float]  # the weight of each tensor in a sum
@@ -49,8 +50,14 @@ def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losse
     """With `whole`, the graph holds nothing but the model, as one that a function built does."""
     finder, found = _Finder(around, whole), Losses()
     nodes = around.graph.nodes
-    excluded = {term for name in choices.exclude if finder.is_loss(name) for term in finder.terms(name)}
-    included = [name for name in nodes if name in choices.include and finder.is_loss(name)]
+    excluded = {
+        term
+        for name in choices.exclude
+        if finder.is_loss(name, any_shape=True)
+        for term in finder.terms(name)
+    }
+    collected = {x for entries in around.source.collections.values() for x in entries}
+    included = [x for x in nodes if x in choices.include and finder.is_loss(x, any_shape=x in collected)]
     entries = [(_INCLUDED, x) for x in finder.outermost(included)] + list(finder.entries())
     kept: dict[Ref, _Term] = {}
     for origin, entry in entries:
@@ -83,13 +90,13 @@ class _Finder:
         self._around, self._nodes, self._whole = around, around.graph.nodes, whole
         self._terms: dict[Ref, Terms] = {}
 
-    def is_loss(self, tensor: Ref) -> bool:
+    def is_loss(self, tensor: Ref, *, any_shape: bool = False) -> bool:
         node = self._nodes.get(producer(tensor))
         if node is None or node.op in VARIABLES or not self._around.graph.outputs(node):
             return False
         spec = self._around.graph.spec(tensor)
         is_training = node.name in self._around.training or node.name in self._around.assignments
-        return "float" in spec.dtype and not is_training and spec.shape in ([], [1], None)
+        return "float" in spec.dtype and not is_training and (any_shape or spec.shape in _SCALAR)
 
     def outermost(self, names: list[str]) -> list[str]:
         """Those of `names` that no other is computed from, and that are no constants."""
@@ -102,7 +109,8 @@ class _Finder:
         for key in (REGULARIZATION_LOSSES, LAYER_LOSSES):
             yield from ((key, entry) for entry in collections.get(key, ()))
         for key in sorted(collections.keys() - {REGULARIZATION_LOSSES, LAYER_LOSSES}):
-            yield from ((key, entry) for entry in collections[key] if self.is_loss(entry))
+            any_shape = bool(_TERMS_COLLECTION.search(key))
+            yield from ((key, x) for x in collections[key] if self.is_loss(x, any_shape=any_shape))
         last = {scope[0]: name for name in self._nodes if (scope := _REGULARIZER.match(name))}
         declared = self._around.reach(collections.get(REGULARIZATION_LOSSES, ())).extra
         for scope, name in last.items():
@@ -112,36 +120,48 @@ class _Finder:
 
     def judge(self, origin: str, entry: Ref, tensor: Ref) -> bool | str:
         """Whether a term of `entry` is the model's. A string says why the user must be asked."""
-        around, name = self._around, producer(tensor)
-        reach = around.reach([tensor])
+        around, reach = self._around, self._around.reach([tensor])
+        is_foreign, is_near = producer(tensor) in around.foreign, bool(reach.own or reach.takes_activations)
         is_declared = (
-            origin in (REGULARIZATION_LOSSES, LAYER_LOSSES) or origin not in around.source.collections
+            origin == REGULARIZATION_LOSSES or origin == LAYER_LOSSES or _REGULARIZER.match(f"{origin}/")
         )
-        if not (self._whole and is_declared):
-            if not (reach.own or reach.takes_activations or self._whole):
-                return False
-            if not around.towers.isdisjoint(reach.extra):
-                return False
-        if name in around.foreign:
-            is_penalty = is_declared or (_LOSS_COLLECTION.search(origin) and not reach.takes_activations)
-            return (
-                "needs a tensor that is no input of the model"
-                if is_penalty and (reach.own or reach.takes_activations)
-                else False
-            )
-        if is_declared:
+        if is_declared and self._whole and not is_foreign:
             return True
-        is_named, is_added = bool(_LOSS_COLLECTION.search(origin)), self._enclosing(tensor) is not None
-        if reach.takes_activations and self._is_like_a_task(reach):
-            return "needs no labels, and may be the task's own" if "losses" in origin.lower() else False
+        if not (is_near or self._whole) or not around.towers.isdisjoint(reach.extra):
+            return False
+        if is_foreign:
+            is_penalty = is_declared or (_LOSS_COLLECTION.search(origin) and not reach.takes_activations)
+            return "needs a tensor that is no input of the model" if is_penalty and is_near else False
+        return True if is_declared else self._judge_collected(origin, entry, tensor, reach)
+
+    def _judge_collected(self, key: str, entry: Ref, tensor: Ref, reach: Reach) -> bool | str:
+        """Programs also use collections to find a tensor again, such as their whole loss or a statistic."""
+        around, is_added = self._around, self._enclosing(tensor) is not None
         if around.source.trainable.isdisjoint(around.variables([tensor])):
             return False  # a learning rate, or a statistic of the inputs
-        if is_added or (is_named and producer(entry) not in around.foreign):
+        if around.graph.spec(tensor).shape not in _SCALAR:
+            return "is no scalar" if reach.takes_activations else True
+        is_whole_objective = bool(around.training) and not is_added
+        if reach.takes_activations and (is_whole_objective or self._is_like_a_task(reach)):
+            return "needs no labels, and may be the task's own" if _TERMS_COLLECTION.search(key) else False
+        if is_added or (_LOSS_COLLECTION.search(key) and producer(entry) not in around.foreign):
             return True
-        if is_named or self._objectives or around.users[producer(entry)]:
-            return False  # The graph uses it for something else, such as a summary.
-        is_penalty = any(self._nodes[x].op in _PENALTIES for x in reach.extra)
-        return "nothing adds up, and may be a penalty or a statistic" if is_penalty else False
+        is_used = any(self._nodes[x].op not in (*SUMS, "Pack") for x in around.users[producer(entry)])
+        if is_used or around.training or producer(entry) in around.foreign | around.model:
+            return False
+        if not reach.takes_activations and self._is_a_norm(tensor):
+            return True
+        return (
+            "nothing adds up, and may be a penalty or a statistic"
+            if around.graph.spec(tensor).shape == []
+            else False
+        )
+
+    def _is_a_norm(self, tensor: Ref) -> bool:
+        """Whether it is what weight decay is made of: a sum of squares, or of magnitudes."""
+        node = self._nodes[producer(tensor)]
+        summed = self._nodes[producer(node.input[0])].op if node.op in ("Mean", "Sum") else None
+        return node.op == "L2Loss" or summed in ("Abs", "Square")
 
     def _is_like_a_task(self, reach: Reach) -> bool:
         """An autoencoder takes its inputs for labels, and a GAN takes constants."""

@@ -18,7 +18,7 @@ READS = frozenset({"Enter", "Identity", "ReadVariableOp", "RefEnter", "RefIdenti
 SUMS = ("Add", "AddN", "AddV2")
 _ASSIGNMENT = re.compile(r"Assign|^(Resource)?Scatter(Nd)?(Add|Div|Max|Min|Mul|Sub|Update)$")
 _OPTIMIZER_STEP = re.compile(r"^(Resource)?(Sparse)?Apply")
-_GRADIENT = re.compile(r"(^|/)gradient(s|_tape)(_\d+)?/(.*/)?([^/]*_grad(_\d+)?/|Fill$|grad_ys)")
+_GRADIENT = re.compile(r"/[^/]*_grad(_\d+)?/|(^|/)gradients(_\d+)?/(Fill$|grad_ys)")
 _RANDOM = re.compile("Random|TruncatedNormal")
 
 

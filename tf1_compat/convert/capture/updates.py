@@ -114,7 +114,8 @@ class _Judge:
         if not (is_read or name in self._collected or STATISTIC.search(targets[0])):
             return _Role.OTHER
         reach = around.reach(self._values(name))
-        if not (self._whole and is_declared) and self._is_another_s(name, reach):
+        is_surely_own = self._whole and is_declared and name not in around.foreign
+        if not is_surely_own and self._is_another_s(name, reach):
             return _Role.OTHER
         if name in around.foreign:
             matters = is_declared or is_read

@@ -181,7 +181,12 @@ class _Trials:
                 expected = self._original.run(inputs, training=True, gradients=True)
                 gradients = {x: y for x, y in expected.items() if x.kind is Kind.GRADIENT}
                 actual = self._converted.gradients(inputs) if gradients else {}
-                return self._faults(inputs, gradients, actual, training=True)
+                faults = self._faults(inputs, gradients, actual, training=True)
+                if faults and (name := self._original.overwritten):
+                    raise ValueError(
+                        f"TF1 overwrites {name!r} in place, before its backward pass has read it"
+                    )
+                return faults
         return {}
 
     def _require_room(self, inputs: Sequence[Any]) -> None:

@@ -122,16 +122,23 @@ class Original:
         }
 
     @functools.cached_property
+    def overwritten(self) -> str | None:
+        """A reference variable that the outputs assign to, if there is one. Its reads are no copies."""
+        graph = self._captured.graph
+        needed = sorted(graph.needed(self._captured.outputs, ()))
+        return next((self._target(name) for name in needed if graph.nodes[name].op == "Assign"), None)
+
+    @functools.cached_property
     def _raced(self) -> set[str]:
         """The variables that several updates assign to, in an order that TF1 leaves open."""
-        nodes = self._captured.graph.nodes
+        counts = Counter(map(self._target, self._captured.updates))
+        return {name for name, count in counts.items() if count > 1}
 
-        def target(name: str) -> str:
-            while nodes[name].op not in VARIABLES and nodes[name].input:
-                name = producer(nodes[name].input[0].lstrip("^"))
-            return name
-
-        return {name for name, count in Counter(map(target, self._captured.updates)).items() if count > 1}
+    def _target(self, assignment: str) -> str:
+        nodes, name = self._captured.graph.nodes, assignment
+        while nodes[name].op not in VARIABLES and nodes[name].input:
+            name = producer(nodes[name].input[0].lstrip("^"))
+        return name
 
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[dict[str, Any]]:
