@@ -280,3 +280,42 @@ def test_an_average_that_corrects_its_bias_is_an_update():
 
     (model := from_graph(net))(X, training=True)
     np.testing.assert_allclose(to_numpy(model(X)), HIDDEN - HIDDEN.mean(0), atol=1e-5)
+
+
+def test_a_keras_model_that_was_built_on_its_own_input_counts_once(convert):
+    def net(x):
+        first = layers.Dense(
+            2, kernel_initializer=INITIAL, activity_regularizer=regularizers.l1(1.0), input_shape=(3,)
+        )
+        return tf.keras.Sequential([first, layers.BatchNormalization(momentum=0.75)])(x)
+
+    model = convert(net)
+    assert loss_of(model) == pytest.approx(abs(HIDDEN).sum() / 4)
+    np.testing.assert_allclose(value(model, "moving_mean"), HIDDEN.mean(0) / 4, rtol=1e-5)
+
+
+def collecting(key, make):
+    def net(x):
+        tf.add_to_collection(key, make(y := dense(x), *tf.trainable_variables()))
+        return y
+
+    return net
+
+
+def test_a_collection_s_name_need_not_say_that_it_holds_weight_decay():
+    assert loss_of(from_graph(collecting("mine", lambda y, w: tf.nn.l2_loss(w)))) == pytest.approx(DECAY / 2)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda y, w: tf.reduce_mean(y), lambda y, w: w.assign(w * tf.reduce_mean(y))]
+)
+def test_what_else_a_collection_holds_needs_the_user_s_word(make):
+    with pytest.raises(ValueError, match="would leave something of its training behind"):
+        from_graph(collecting("mine", make))
+    assert loss_of(from_graph(collecting("mine", make), exclude="mine")) == 0
+
+
+def test_an_objective_without_labels_is_no_penalty():
+    net = collecting("generator_loss", lambda y, w: tf.reduce_mean(y))
+    model = from_graph(net, lambda y: tf.train.AdamOptimizer().minimize(*tf.get_collection("generator_loss")))
+    assert loss_of(model) == 0

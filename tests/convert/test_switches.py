@@ -57,6 +57,7 @@ GRAPHS = {
     "keep probability": lambda x: tf.nn.dropout(x, default(0.5)),
     "rate": lambda x: tf.nn.dropout(x, rate=default(0.5)),
     "beside an option": lambda x: dropout(x, default(True, "option") & tf.placeholder(tf.bool, [])),
+    "in a list": lambda x: dropout(x, tf.placeholder_with_default([False], [1])[0]),
     "learning phase": lambda x: tf.keras.layers.Dropout(0.5)(x),
 }
 
@@ -70,6 +71,7 @@ FUNCTIONS = {
     "is_train": lambda x, is_train=True: dropout(x, is_train),
     "on by default": lambda x, flag=True: dropout(x, flag),
     "off by default": lambda x, flag=False, reuse=False: dropout(x, flag),
+    "None by default": lambda x, flag=None: dropout(x, bool(flag)),
     "required": lambda x, flag: dropout(x, flag),
     "deterministic": lambda x, *, deterministic=False: dropout(x, not deterministic),
     "for tf.cond": lambda x, phase: tf.cond(phase, lambda: tf.nn.dropout(x, 0.5), lambda: x),

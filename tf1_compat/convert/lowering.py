@@ -118,6 +118,8 @@ def _check(modes: Sequence[_Lowered], captures: Sequence[Capture]) -> None:
     unfed = sorted(flaw.node for flaw in flaws if flaw.op.startswith("Placeholder"))
     if others := [flaw for flaw in flaws if flaw.node not in unfed]:
         remedy = "Name the tensors after them as inputs, or those before them as outputs."
+        if any(capture.losses or capture.updates for capture in captures):
+            remedy += " If only a loss or an update needs them, leave that behind (exclude=, --exclude)."
         raise UnsupportedOpError("These ops can't be converted", others, remedy)
     if unfed:
         graphs = {

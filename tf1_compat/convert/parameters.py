@@ -21,7 +21,8 @@ _FLAG_NAME = re.compile(
     r"_*(is|in|b)?_?train(ing)?(_?(phase|mode|flag))?|(phase|mode)_train|learning_phase", re.I
 )
 _TELLING_NAME = re.compile("train|test|eval|infer|phase|mode$|determin|drop|keep", re.IGNORECASE)
-# Where the default is None, these take something else than a flag, and True might do harm: it opens as a file.
+_RATE_NAME = re.compile("keep|rate|prob|dropout$", re.IGNORECASE)
+# With a default of None, these are no flags, and True might do harm: as a path, it opens standard output.
 _NO_FLAG_NAME = re.compile(
     "path|file|dir|ckpt|checkpoint|weights|name|scope|reuse|init|seed|fn|shape|size", re.IGNORECASE
 )
@@ -143,17 +144,18 @@ def _pair(name: str, value: Any) -> tuple[Any, Any]:
 def _candidate(fn: Callable[..., Any], parameter: inspect.Parameter) -> Candidate | None:
     name, default = parameter.name, parameter.default
     has_default = default is not parameter.empty
-    if name in ("is_training", "training") or (_FLAG_NAME.fullmatch(name) and not isinstance(default, str)):
-        is_mode = "mode" in name and not isinstance(default, bool)
-        if not is_mode:
-            return Candidate(name, FLAG_VALUES, has_default, is_named=True)
-    if not has_default or (default is None and _TELLING_NAME.search(name) and not _NO_FLAG_NAME.search(name)):
-        is_rate = re.search("keep|rate|prob", name, re.IGNORECASE)
-        return Candidate(name, RATE_VALUES if is_rate else (*_modes(fn), *FLAG_VALUES), has_default)
-    if default is None:
-        return None if _NO_FLAG_NAME.search(name) else Candidate(name, (True,), has_default)
-    is_rate = type(default) is int and re.search("keep|drop", name, re.IGNORECASE)
-    values = _values_like(fn, float(default) if is_rate else default)
+    is_bool = isinstance(default, bool) or ("mode" not in name and not isinstance(default, str))
+    if name in ("is_training", "training") or (_FLAG_NAME.fullmatch(name) and is_bool):
+        return Candidate(name, FLAG_VALUES, has_default, is_named=True)
+    if default is None and _NO_FLAG_NAME.search(name):
+        return None
+    if default is None or not has_default:
+        modes = _modes(fn) if "mode" in name or _spelled_modes(fn) else ()
+        return Candidate(
+            name, RATE_VALUES if _RATE_NAME.search(name) else (*FLAG_VALUES, *modes), has_default
+        )
+    is_whole_rate = type(default) is int and _RATE_NAME.search(name)
+    values = _values_like(fn, float(default) if is_whole_rate else default)
     return Candidate(name, values, has_default) if values else None
 
 
@@ -167,11 +169,13 @@ def _values_like(fn: Callable[..., Any], value: Any) -> tuple[Any, ...]:
 
 
 def _modes(fn: Callable[..., Any]) -> tuple[str, ...]:
-    """The names of modes that `fn` spells out, and then the usual ones."""
+    return tuple(dict.fromkeys([*_spelled_modes(fn), *_USUAL_MODES]))
+
+
+def _spelled_modes(fn: Callable[..., Any]) -> list[str]:
     code = getattr(inspect.unwrap(getattr(fn, "func", fn)), "__code__", None)
     constants = keras.tree.flatten(list(getattr(code, "co_consts", ())))
-    spelled = [x for x in constants if isinstance(x, str) and _MODE.fullmatch(x)]
-    return tuple(dict.fromkeys([*spelled, *_USUAL_MODES]))
+    return [x for x in constants if isinstance(x, str) and _MODE.fullmatch(x)]
 
 
 def _require_values(free: Mapping[str, inspect.Parameter], search: Search) -> None:

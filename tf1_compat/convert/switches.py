@@ -4,6 +4,7 @@ The same search serves a graph's placeholders and a function's parameters.
 """
 
 import copy
+import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -99,9 +100,10 @@ class Search:
         surveys = [(value, found) for value, found in tried if found]
         modes = [
             (on_value, off_value, len(on.ops) - len(off.ops))
-            for on_value, on in surveys
-            for off_value, off in surveys
-            if len(on.ops) > len(off.ops) and (candidate.is_named or self._is_one_model(on, off))
+            for (on_value, on), (off_value, off) in itertools.permutations(surveys, 2)
+            if len(on.ops) > len(off.ops)
+            and _are_alike(on_value, off_value)
+            and (candidate.is_named or self._is_one_model(on, off))
         ]
         return max(modes, key=lambda mode: mode[2])[:2] if modes else None
 
@@ -111,6 +113,11 @@ class Search:
             return False
         has_stored = off.variables - on.variables or any(x not in self.trainable for x in off.variables)
         return on.batch_norms == off.batch_norms or bool(has_stored)
+
+
+def _are_alike(first: Any, second: Any) -> bool:
+    """Any mode's name is true as a flag, and any flag differs from "train"."""
+    return first is DEFAULT or second is DEFAULT or type(first) is type(second)
 
 
 class GraphProbe:
@@ -217,7 +224,7 @@ def left_off_message(names: Iterable[str]) -> list[str]:
 def unasked_message(ops: Mapping[str, str]) -> list[str]:
     if not ops:
         return []
-    first = {kind: name for name, kind in reversed(ops.items())}
+    first = {kind: name for name, kind in reversed(list(ops.items()))}
     listed = " and ".join(f"{kind} (first at {name!r})" for kind, name in sorted(first.items()))
     return [
         f"In inference too, the model {listed}, as in training. Convert outputs that were built for "

@@ -111,7 +111,7 @@ class _Finder:
         for key in sorted(collections.keys() - {REGULARIZATION_LOSSES, LAYER_LOSSES}):
             any_shape = bool(_TERMS_COLLECTION.search(key))
             yield from ((key, x) for x in collections[key] if self.is_loss(x, any_shape=any_shape))
-        last = {scope[0]: name for name in self._nodes if (scope := _REGULARIZER.match(name))}
+        last = {found[0]: name for name in self._nodes if (found := _REGULARIZER.match(name))}
         declared = self._around.reach(collections.get(REGULARIZATION_LOSSES, ())).extra
         for scope, name in last.items():
             if self.is_loss(name) and name not in declared:
@@ -122,9 +122,7 @@ class _Finder:
         """Whether a term of `entry` is the model's. A string says why the user must be asked."""
         around, reach = self._around, self._around.reach([tensor])
         is_foreign, is_near = producer(tensor) in around.foreign, bool(reach.own or reach.takes_activations)
-        is_declared = (
-            origin == REGULARIZATION_LOSSES or origin == LAYER_LOSSES or _REGULARIZER.match(f"{origin}/")
-        )
+        is_declared = origin in (REGULARIZATION_LOSSES, LAYER_LOSSES) or _REGULARIZER.match(f"{origin}/")
         if is_declared and self._whole and not is_foreign:
             return True
         if not (is_near or self._whole) or not around.towers.isdisjoint(reach.extra):

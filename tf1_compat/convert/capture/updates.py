@@ -89,7 +89,11 @@ class _Judge:
         self._around, self._read, self._whole = around, read, whole
         collections = around.source.collections
         self._declared = self._run_by([*collections.get(UPDATE_OPS, ()), *collections.get(LAYER_UPDATES, ())])
-        self._collected = self._run_by(x for entries in collections.values() for x in entries)
+        # A collection may as well hold initializers, or an op that the program runs once an epoch.
+        self._collected = {producer(x) for entries in collections.values() for x in entries}
+        self._called_updates = self._run_by(
+            x for key, xs in collections.items() if "update" in key.lower() for x in xs
+        )
         self._included, self._excluded = self._run_by(choices.include), self._run_by(choices.exclude)
         self._for_training = self._run_by(collections.get(UPDATE_OPS, ()))
 
@@ -111,7 +115,7 @@ class _Judge:
         is_declared, is_read = name in self._declared, any(x in self._read for x in targets)
         if around.source.frozen.issuperset(targets):
             return _Role.OTHER
-        if not (is_read or name in self._collected or STATISTIC.search(targets[0])):
+        if not (is_read or is_declared or name in self._collected or STATISTIC.search(targets[0])):
             return _Role.OTHER
         reach = around.reach(self._values(name))
         is_surely_own = self._whole and is_declared and name not in around.foreign
@@ -121,6 +125,8 @@ class _Judge:
             matters = is_declared or is_read
             return "and needs a tensor that is no input of the model" if matters else _Role.OTHER
         if is_declared:
+            if not (is_read or self._whole or self._is_no_weight(targets[0])):
+                return _Role.OTHER  # It follows the model, as a target network does.
             return self._role_of_own(name, targets[0])
         if reach.takes_activations:
             return self._role_of_measurement(name, targets[0], reach)
@@ -151,15 +157,17 @@ class _Judge:
         around, is_read = self._around, target in self._read
         if is_read and self._is_state(name, target):
             return _Role.STATE
-        is_statistic = bool(STATISTIC.search(target))
-        if not is_read and not (is_statistic and around.graph.spec(target).shape):
-            return _Role.OTHER  # a metric
-        if name in self._collected:
-            return _Role.UPDATE
-        is_weight = target in around.source.trainable and not is_statistic
-        if self._accumulates(name, target, reach) and not is_weight:
+        if not is_read and not (STATISTIC.search(target) and around.graph.spec(target).shape):
+            return "which the model doesn't read" if name in self._collected else _Role.OTHER  # a metric
+        if name in self._called_updates or (
+            self._accumulates(name, target, reach) and self._is_no_weight(target)
+        ):
             return _Role.UPDATE
         return "from the data, which may be an update or an initialization" if is_read else _Role.OTHER
+
+    def _is_no_weight(self, variable: str) -> bool:
+        """Keras 2 marks moving statistics as trainable too."""
+        return variable not in self._around.source.trainable or bool(STATISTIC.search(variable))
 
     def _role_without_data(self, name: str, target: str) -> _Role | str:
         around = self._around
@@ -171,7 +179,7 @@ class _Judge:
                 return _Role.OTHER  # An optimizer decays its weights, or averages them.
             return _Role.CONSTRAINT if name in around.after_step else "and nothing says when it runs"
         follows_weights = not around.source.trainable.isdisjoint(variables)  # as a power iteration does
-        if follows_weights or name in around.after_step or name in self._collected:
+        if follows_weights or name in around.after_step or name in self._called_updates:
             return _Role.UPDATE
         return "and nothing says when it runs"
 

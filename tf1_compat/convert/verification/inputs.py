@@ -35,6 +35,7 @@ class Recipe:
                 guess if size is None else size for size, guess in zip(spec.shape or (), free, strict=False)
             ]
             limits.require_tensor(spec.name, shape)
+            values: Any
             if "float" in spec.dtype:
                 values = rng.standard_normal(shape) if self.signed else rng.random(shape)
             else:

@@ -8,7 +8,7 @@ import numpy as np
 
 # A gradient, and the step of a moving average, are differences of nearly equal sums, and lose a digit.
 _DIGIT = 10
-_ROUNDING = 4 * np.finfo("float32").eps  # of the variable that a step is added to
+_ROUNDING = 4 * float(np.finfo("float32").eps)  # of the variable that a step is added to
 
 
 class Kind(enum.Enum):
