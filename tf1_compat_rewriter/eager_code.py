@@ -12,6 +12,7 @@ from tf1_compat_rewriter.project import Script
 from tf1_compat_rewriter.usage import Mark
 from tf1_compat_rewriter.verdicts import Verdict, Version
 
+_MAKES_GRAPHS = {"Graph", "InteractiveSession", "Session", "disable_eager_execution"}
 _UPDATES = re.compile(r"assign(_add|_sub)?|apply_gradients|minimize|scatter_(nd_)?\w+|update_state")
 _TAKES_A_MASK = re.compile(r"(math\.)?(boolean_mask|cast|count_nonzero|logical_\w+|reduce_a\w+|where)$")
 
@@ -24,18 +25,29 @@ def set_aside(verdicts: Mapping[Script, Verdict], evidence: Callable[[Script], E
 
 
 def _needs(script: Script, evidence: Evidence) -> list[Mark]:
-    """What a graph would leave undone, or get wrong. It is empty for a file that makes graphs itself."""
-    if any(re.match(r"Session|Graph$|disable_", use.name) for use in evidence.uses):
+    """What graph mode would leave undone, or get wrong."""
+    names = {use.name for use in evidence.uses}
+    if "disable_v2_behavior" in names:
         return []
     code = script.code.whole()
+    marks = list(_unknown_sizes(code.tree))
+    if names & _MAKES_GRAPHS:  # It expects graphs, though with TF2's shapes.
+        return marks
     masks = {use.line for use in evidence.uses if _TAKES_A_MASK.match(use.name)}
     has_keras = any("keras" in name for name in (*script.imports, *(use.name for use in evidence.uses)))
-    marks = list(evidence.eager)
+    marks += evidence.eager
     for scope in ast.walk(code.tree):
         if isinstance(scope, ast.Module | ast.FunctionDef):
             traced = any("function" in code.source(each) for each in getattr(scope, "decorator_list", ()))
             marks += _in_scope(usage.own_nodes(scope), masks, traced=traced, has_keras=has_keras)
     return sorted(marks)
+
+
+def _unknown_sizes(tree: ast.Module) -> Iterator[Mark]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(ast.Subscript(ast.Attribute(attr="shape")), [ast.Is() | ast.IsNot()]):
+                yield Mark(node.lineno, "`shape[i] is None`, which in graph mode is never true")
 
 
 def _in_scope(nodes: list[ast.AST], masks: set[int], *, traced: bool, has_keras: bool) -> Iterator[Mark]:

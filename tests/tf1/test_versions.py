@@ -272,10 +272,19 @@ def test_a_module_that_was_not_named_is_pointed_out(capsys):
     assert "a.py:3: upgrade this file too" in capsys.readouterr().out
 
 
-def test_eager_code_that_a_new_switch_reaches_is_pointed_out(capsys):
-    write({"old": f"import a\n{OLD}", "a": f"{NEW}def f(a, b):\n    return tf.cast(a == b, 'float')\n"})
+@pytest.mark.parametrize(
+    ("line", "need"),
+    [
+        ("tf.cast(a == b, 'float')", "== or !="),
+        ("a.numpy()", ".numpy"),
+        ("a.apply_gradients(b)", ".apply_gradients()"),
+        ("return tf.Graph() if a.shape[0] is None else b", "`shape[i] is None`"),
+    ],
+)
+def test_eager_code_that_a_new_switch_reaches_is_pointed_out(line, need, capsys):
+    write({"old": f"import a\n{OLD}", "a": f"{NEW}def f(a, b):\n    {line}\n"})
     assert main(["upgrade", "."]) == 0
-    assert "a.py:4: this TF2 code needs eager execution for == or !=" in capsys.readouterr().out
+    assert f"a.py:4: this TF2 code needs eager execution for {need}" in capsys.readouterr().out
 
 
 def test_a_tf1_program_that_fits_a_keras_model_gets_graph_mode():
