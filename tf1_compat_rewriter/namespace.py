@@ -26,7 +26,7 @@ _SHARED_INITIALIZERS = """constant=Constant glorot_normal=GlorotNormal glorot_un
     variance_scaling=VarianceScaling"""
 _SET_SEED = f"{_OWN}._seeds: set_random_seed"
 _NN = f"""{_OWN}._core: atrous_conv2d_transpose conv1d_transpose conv2d_transpose conv3d_transpose
-    fused_batch_norm sigmoid_cross_entropy_with_logits
+    depthwise_conv2d_native fused_batch_norm sigmoid_cross_entropy_with_logits
     softmax_cross_entropy_with_logits sparse_softmax_cross_entropy_with_logits"""
 _STATIC_RNNS = "static_rnn static_bidirectional_rnn static_state_saving_rnn"
 _CELLS = [f"{_KERAS}.__internal__.legacy.rnn_cell"]
@@ -58,6 +58,7 @@ SOURCES: dict[str, list[str]] = {
     "core": ["tensorflow.core"],
     "estimator": [f"{_OWN}._core: ModeKeys"],
     "examples.tutorials.mnist.input_data": _contrib("mnist"),
+    "image": [f"{_OWN}._image: per_image_standardization resize_image_with_pad", f"{_TF}.image"],
     "initializers": [
         f"{_OWN}._init_ops: {_SHARED_INITIALIZERS} identity=Identity",
         f"{_OWN}._init_ops: he_normal he_uniform lecun_normal lecun_uniform",
@@ -80,8 +81,9 @@ SOURCES: dict[str, list[str]] = {
     "contrib.eager": [
         *_contrib("eager"),
         f"{_OWN}._core: enable_eager_execution list_devices",
-        f"{_TF}: GradientTape TensorSpec custom_gradient executing_eagerly function defun=function",
-        f"{_TF}: in_eager_mode=executing_eagerly make_template py_func=py_function",
+        f"{_TF}: GradientTape TensorSpec custom_gradient executing_eagerly",
+        f"{_TF}: in_eager_mode=executing_eagerly py_func=py_function",
+        f"{_CONTRIB}.renamed: defun=function function make_template",
         f"{_TF}.train: Checkpoint",
         f"{_PYTHON}.eager.backprop: gradients_function implicit_gradients=implicit_grad",
         f"{_PYTHON}.eager.backprop: implicit_value_and_gradients=implicit_val_and_grad",
@@ -94,8 +96,8 @@ SOURCES: dict[str, list[str]] = {
         *_VARIABLES,
         f"{_OWN}._init_ops: convolutional_delta_orthogonal=ConvolutionDeltaOrthogonal",
         f"{_TF}: TensorSpec argsort assert_same_float_dtype assert_scalar is_tensor sort",
-        f"{_TF}: convert_to_tensor_or_sparse_tensor reduce_sum_n=add_n",
-        f"{_TF}.train: init_from_checkpoint list_variables load_checkpoint load_variable",
+        f"{_TF}: convert_to_tensor_or_sparse_tensor",
+        f"{_CONTRIB}.renamed: init_from_checkpoint list_variables load_checkpoint load_variable reduce_sum_n",
         f"{_PYTHON}.framework.ops: get_name_scope prepend_name_scope strip_name_scope",
         f"{_PYTHON}.framework.ops: get_graph_from_inputs=_get_graph_from_inputs",
         f"{_PYTHON}.framework.smart_cond: smart_case smart_cond smart_constant_value",
@@ -119,8 +121,7 @@ SOURCES: dict[str, list[str]] = {
         f"{_CONTRIB}.seq2seq.unrolled: _extract_argmax_and_embed=greedy_loop",
     ],
     "contrib.lookup": [
-        f"{_TF}.lookup: "
-        "HashTable=StaticHashTable KeyValueTensorInitializer TextFileIndex TextFileInitializer",
+        f"{_TF}.lookup: KeyValueTensorInitializer TextFileIndex TextFileInitializer",
         f"{_PYTHON}.ops.lookup_ops: IdTableWithHashBuckets MutableHashTable index_table_from_file",
         f"{_PYTHON}.ops.lookup_ops: index_to_string_table_from_file",
         *_contrib("lookup"),
@@ -158,15 +159,18 @@ SOURCES: dict[str, list[str]] = {
     "contrib.signal": [f"{_TF}.signal"],
     "contrib.slim": [*_LAYERS, *_VARIABLES, f"{_CONTRIB}.transforms: pool"],
     "contrib.slim.learning": [
-        f"{_CONTRIB}.training: create_train_op=slim_create_train_op train=slim_train train_step",
-        *_contrib("training"),
+        f"{_CONTRIB}.training: create_train_op=slim_create_train_op",
+        *_contrib("slim_learning training"),
     ],
     "contrib.slim.model_analyzer": _contrib("model_analyzer"),
     "contrib.slim.nets.resnet_utils": _contrib("nets.resnet_utils"),
     "contrib.slim.nets.resnet_v1": _contrib("nets.resnet_v1"),
     "contrib.slim.nets.resnet_v2": _contrib("nets.resnet_v2"),
     "contrib.slim.nets.vgg": _contrib("nets.vgg"),
-    "contrib.tensorboard.plugins.projector": ["tensorboard.plugins.projector"],
+    "contrib.tensorboard.plugins.projector": [
+        f"{_CONTRIB}.renamed: visualize_embeddings",
+        "tensorboard.plugins.projector",
+    ],
     "contrib.training": [*_contrib("hparams training"), f"{_TF}.train: checkpoints_iterator"],
     "contrib.util": [
         f"{_TF}: constant_value=get_static_value make_ndarray make_tensor_proto",

@@ -1,7 +1,6 @@
 """The few names of the core that TensorFlow 2 dropped, or whose behaviour it changed."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ import tensorflow.compat.v1 as tf
 from tf1_compat import v1
 from tf1_compat._tensorflow import constant_shape
 from tf1_compat.v1 import _old_python
+from tf1_compat.v1._rules import arguments, mark_eager_program
 from tf1_compat_rewriter import remedies
 
 VERSION = "1.15.5"
@@ -35,10 +35,11 @@ def disable_v2_behavior() -> None:
     tf.disable_v2_behavior()
 
 
-def enable_eager_execution(*args: Any, **kwargs: Any) -> None:
-    """Run ops at once. As in 1.15, a shape's items stay `Dimension` objects."""
+def enable_eager_execution(config: Any = None, device_policy: Any = None, execution_mode: Any = None) -> None:
+    """Run ops at once. A shape's items stay `Dimension` objects, and `tf.keras` stays that of 1.15."""
+    mark_eager_program()
     tf.disable_v2_tensorshape()
-    tf.enable_eager_execution(*args, **kwargs)
+    tf.enable_eager_execution(config, device_policy, execution_mode)
 
 
 def list_devices() -> list[str]:
@@ -67,10 +68,16 @@ conv3d_transpose = _with_static_shape(tf.nn.conv3d_transpose)
 
 @functools.wraps(tf.nn.fused_batch_norm)
 def fused_batch_norm(*args: Any, **kwargs: Any) -> Any:
-    call = inspect.signature(tf.nn.fused_batch_norm).bind(*args, **kwargs)
-    call.apply_defaults()
-    call.arguments["epsilon"] = max(call.arguments["epsilon"], MIN_FUSED_EPSILON)
-    return tf.nn.fused_batch_norm(**call.arguments)
+    call = arguments(tf.nn.fused_batch_norm, *args, **kwargs)
+    call["epsilon"] = max(call["epsilon"], MIN_FUSED_EPSILON)
+    return tf.nn.fused_batch_norm(**call)
+
+
+@functools.wraps(tf.nn.depthwise_conv2d_native)
+def depthwise_conv2d_native(*args: Any, **kwargs: Any) -> Any:
+    """1.15's kernel ignored `dilations`, so that is how its checkpoints were trained."""
+    call = arguments(tf.nn.depthwise_conv2d_native, *args, **kwargs)
+    return tf.nn.depthwise_conv2d_native(**call | {"dilations": [1, 1, 1, 1]})
 
 
 def _by_keyword(cross_entropy: Callable[..., Any]) -> Callable[..., Any]:

@@ -13,7 +13,7 @@ __all__ = ["Conv1DLSTMCell", "Conv2DLSTMCell", "Conv3DLSTMCell", "ConvLSTMCell"]
 
 
 class ConvLSTMCell(PairCell):
-    """An LSTM whose gates are convolutions (Shi et al. 2015). As in 1.15, `initializers` has no effect."""
+    """An LSTM whose gates are convolutions (Shi et al. 2015). 1.15 ignored `initializers` and `scope` too."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class ConvLSTMCell(PairCell):
     def output_size(self) -> Any:
         return self._output_size
 
-    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+    def call(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:
         c, h = state
         both = tf.concat([inputs, h], -1)
         kernel = tf.get_variable("kernel", [*self._window, both.shape[-1], 4 * self._channels], both.dtype)

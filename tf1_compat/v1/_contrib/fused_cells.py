@@ -36,9 +36,9 @@ class LSTMBlockCell(PairCell, LayerRNNCell):
         self._num_units, self._forget_bias = num_units, forget_bias
         self._clip, self._use_peephole = cell_clip or 0, use_peephole
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, inputs_shape: Any) -> None:
         units = self._num_units
-        self._kernel = self.add_weight("kernel", [input_shape[-1] + units, 4 * units])
+        self._kernel = self.add_weight("kernel", [inputs_shape[-1] + units, 4 * units])
         self._bias = self.add_weight("bias", [4 * units], initializer=v1.zeros_initializer())
         self._peepholes = {
             gate: self.add_weight(f"w_{gate}_diag", [units]) for gate in "ifo" if self._use_peephole
@@ -90,11 +90,11 @@ class GRUBlockCell(Cell, LayerRNNCell):
         self._w_c = self.add_weight("w_c", [rows, units])
         self._b_c = self.add_weight("b_c", [units], initializer=v1.zeros_initializer())
 
-    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
-        gates = tf.sigmoid(tf.nn.xw_plus_b(tf.concat([inputs, state], 1), self._w_ru, self._b_ru))
+    def call(self, inputs: Any, h_prev: Any) -> tuple[Any, Any]:
+        gates = tf.sigmoid(tf.nn.xw_plus_b(tf.concat([inputs, h_prev], 1), self._w_ru, self._b_ru))
         reset, update = tf.split(gates, 2, 1)
-        candidate = tf.tanh(tf.nn.xw_plus_b(tf.concat([inputs, reset * state], 1), self._w_c, self._b_c))
-        state = update * state + (1 - update) * candidate
+        candidate = tf.tanh(tf.nn.xw_plus_b(tf.concat([inputs, reset * h_prev], 1), self._w_c, self._b_c))
+        state = update * h_prev + (1 - update) * candidate
         return state, state
 
 

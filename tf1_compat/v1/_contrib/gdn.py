@@ -56,7 +56,27 @@ class GDN(v1.layers.Layer):
         return inputs * norm if self.inverse else inputs / norm
 
 
-def gdn(inputs: Any, *args: Any, name: str | None = None, reuse: Any = None, **kwargs: Any) -> Any:
+def gdn(
+    inputs: Any,
+    inverse: bool = False,
+    beta_min: float = 1e-6,
+    gamma_init: float = 0.1,
+    reparam_offset: float = 2**-18,
+    data_format: str = "channels_last",
+    activity_regularizer: Any = None,
+    trainable: bool = True,
+    name: str | None = None,
+    reuse: Any = None,
+) -> Any:
     """A `GDN` of these arguments, applied to `inputs`."""
-    kwargs |= {"name": name, "dtype": inputs.dtype.base_dtype, "_scope": name, "_reuse": reuse}
-    return GDN(*args, **kwargs)(inputs)
+    options = (
+        inverse,
+        beta_min,
+        gamma_init,
+        reparam_offset,
+        data_format,
+        activity_regularizer,
+        trainable,
+        name,
+    )
+    return GDN(*options, dtype=inputs.dtype.base_dtype, _scope=name, _reuse=reuse)(inputs)

@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from tf1_compat.v1._contrib.renamed import with_parameters
+
 __all__ = [
     "accuracy",
     "aggregate_metric_map",
@@ -44,7 +46,7 @@ def aggregate_metric_map(names_to_tuples: Mapping[str, tuple[Any, Any]]) -> tupl
 
 
 def _swapped(metric: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda predictions, labels, *args, **kwargs: metric(labels, predictions, *args, **kwargs)
+    return with_parameters(metric, "predictions", "labels")
 
 
 streaming_accuracy = _swapped(tf.metrics.accuracy)

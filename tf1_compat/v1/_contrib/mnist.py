@@ -163,7 +163,8 @@ def load_mnist(train_dir: str = "MNIST-data") -> Datasets:
     return read_data_sets(train_dir)
 
 
-def load_dataset(name: str) -> Datasets:
+def load_dataset(name: str, size: str = "small", test_with_fake_data: bool = False) -> Datasets:
+    """`size` and `test_with_fake_data` were for DBpedia alone."""
     if name != "mnist":
         raise ValueError(f"Invalid `name`: {name!r}. Only 'mnist' is supported. Use sklearn.datasets.")
     return load_mnist()

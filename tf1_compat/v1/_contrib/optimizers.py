@@ -74,13 +74,31 @@ class DecoupledWeightDecayExtension:
         self._decayed: set[Any] = set()
         super().__init__(*args, **kwargs)
 
-    def minimize(self, *args: Any, decay_var_list: Sequence[Any] | None = None, **kwargs: Any) -> Any:
+    def minimize(
+        self,
+        loss: Any,
+        global_step: Any = None,
+        var_list: Sequence[Any] | None = None,
+        gate_gradients: int = tf.train.Optimizer.GATE_OP,
+        aggregation_method: Any = None,
+        colocate_gradients_with_ops: bool = False,
+        name: str | None = None,
+        grad_loss: Any = None,
+        decay_var_list: Sequence[Any] | None = None,
+    ) -> Any:
         """As in 1.15, `decay_var_list` counts only in `apply_gradients`."""
-        return super().minimize(*args, **kwargs)  # type: ignore[misc]
+        options = gate_gradients, aggregation_method, colocate_gradients_with_ops, name, grad_loss
+        return super().minimize(loss, global_step, var_list, *options)  # type: ignore[misc]
 
-    def apply_gradients(self, *args: Any, decay_var_list: Sequence[Any] | None = None, **kwargs: Any) -> Any:
+    def apply_gradients(
+        self,
+        grads_and_vars: Any,
+        global_step: Any = None,
+        name: str | None = None,
+        decay_var_list: Sequence[Any] | None = None,
+    ) -> Any:
         self._decayed = {var.ref() for var in decay_var_list or []}
-        return super().apply_gradients(*args, **kwargs)  # type: ignore[misc]
+        return super().apply_gradients(grads_and_vars, global_step, name)  # type: ignore[misc]
 
     def _after_decay(self, hook: str, grad: Any, var: Any, *args: Any, indices: Any = None) -> Any:
         decays = []
@@ -112,13 +130,30 @@ def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:
 
 
 class AdamWOptimizer(DecoupledWeightDecayExtension, tf.train.AdamOptimizer):
-    def __init__(self, *args: Any, name: str = "AdamW", **kwargs: Any) -> None:
-        super().__init__(*args, name=name, **kwargs)
+    def __init__(
+        self,
+        weight_decay: Any,
+        learning_rate: Any = 0.001,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: Any = 1e-8,
+        use_locking: bool = False,
+        name: str = "AdamW",
+    ) -> None:
+        super().__init__(weight_decay, learning_rate, beta1, beta2, epsilon, use_locking, name)
 
 
 class MomentumWOptimizer(DecoupledWeightDecayExtension, tf.train.MomentumOptimizer):
-    def __init__(self, *args: Any, name: str = "MomentumW", **kwargs: Any) -> None:
-        super().__init__(*args, name=name, **kwargs)
+    def __init__(
+        self,
+        weight_decay: Any,
+        learning_rate: Any,
+        momentum: Any,
+        use_locking: bool = False,
+        name: str = "MomentumW",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(weight_decay, learning_rate, momentum, use_locking, name, use_nesterov)
 
 
 class ScipyOptimizerInterface:

@@ -1,6 +1,5 @@
-"""Training ops and loops of `contrib.training` and `slim.learning`."""
+"""Training ops of `contrib.training` and `slim.learning`, and the loop of the first."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ __all__ = [
 ]
 
 Pairs = Sequence[tuple[Any, Any]]
-_DEFAULT: Any = 0  # 1.15's mark for "use the graph's own", as None means "have none"
+DEFAULT: Any = 0  # 1.15's mark for "use the graph's own", as None means "have none"
 
 
 def after(ops: Sequence[Any], tensor: Any, name: str | None = None) -> Any:
@@ -71,7 +70,7 @@ def add_gradients_summaries(grads_and_vars: Pairs) -> list[Any]:
 def create_train_op(
     total_loss: Any,
     optimizer: Any,
-    global_step: Any = _DEFAULT,
+    global_step: Any = DEFAULT,
     update_ops: Sequence[Any] | None = None,
     variables_to_train: Sequence[Any] | None = None,
     transform_grads_fn: Callable[[Pairs], Pairs] | None = None,
@@ -82,7 +81,7 @@ def create_train_op(
     check_numerics: bool = True,
 ) -> Any:
     """A tensor that runs one step, `UPDATE_OPS` included, and gives the loss."""
-    if global_step is _DEFAULT:
+    if global_step is DEFAULT:
         global_step = tf.train.get_or_create_global_step()
     update_ops = tf.get_collection(tf.GraphKeys.UPDATE_OPS) if update_ops is None else update_ops
     total_loss = after(update_ops, total_loss)
@@ -106,7 +105,7 @@ def create_train_op(
 def slim_create_train_op(
     total_loss: Any,
     optimizer: Any,
-    global_step: Any = _DEFAULT,
+    global_step: Any = DEFAULT,
     update_ops: Sequence[Any] | None = None,
     variables_to_train: Sequence[Any] | None = None,
     clip_gradient_norm: float = 0,
@@ -157,74 +156,4 @@ def train(
     ) as session:
         while not session.should_stop():
             loss = session.run(train_op, run_metadata=run_metadata)
-    return loss
-
-
-def train_step(
-    sess: Any, train_op: Any, global_step: Any, train_step_kwargs: Mapping[str, Any]
-) -> tuple[Any, bool]:
-    """One step of `slim.learning.train`: the loss, and whether to stop."""
-    start = time.perf_counter()
-    loss, step = sess.run([train_op, global_step])
-    seconds = time.perf_counter() - start
-    flags = sess.run({k: v for k, v in train_step_kwargs.items() if k in ("should_log", "should_stop")})
-    if flags.get("should_log"):
-        tf.logging.info("global step %d: loss = %.4f (%.3f sec/step)", step, loss, seconds)
-    return loss, flags.get("should_stop", False)
-
-
-def slim_train(
-    train_op: Any,
-    logdir: str | None,
-    train_step_fn: Callable[..., tuple[Any, bool]] = train_step,
-    train_step_kwargs: Any = _DEFAULT,
-    log_every_n_steps: int = 1,
-    graph: Any = None,
-    master: str = "",
-    is_chief: bool = True,
-    global_step: Any = None,
-    number_of_steps: int | None = None,
-    *,
-    save_summaries_secs: float = 600,
-    save_interval_secs: float = 600,
-    startup_delay_steps: int = 0,
-    sync_optimizer: None = None,
-    saver: Any = None,
-    session_config: Any = None,
-    **supervisor_options: Any,
-) -> Any:
-    """Train under a `tf.train.Supervisor`, which takes `init_fn`, `summary_op` and the like."""
-    if sync_optimizer is not None or startup_delay_steps:
-        raise NotImplementedError(
-            "Replicated training is not supported. Use tf.train.MonitoredTrainingSession."
-        )
-    graph = graph or tf.get_default_graph()
-    with graph.as_default():
-        global_step = tf.train.get_or_create_global_step() if global_step is None else global_step
-        if train_step_kwargs is _DEFAULT:
-            train_step_kwargs = {}
-            if number_of_steps:
-                train_step_kwargs["should_stop"] = global_step >= number_of_steps
-            if log_every_n_steps > 0:
-                train_step_kwargs["should_log"] = tf.equal(global_step % log_every_n_steps, 0)
-        supervisor = tf.train.Supervisor(
-            is_chief=is_chief,
-            logdir=logdir,
-            global_step=global_step,
-            saver=saver or tf.train.Saver(),
-            save_summaries_secs=save_summaries_secs,
-            save_model_secs=save_interval_secs,
-            **supervisor_options,
-        )
-    loss = None
-    with supervisor.managed_session(master, session_config) as session:
-        try:
-            while not supervisor.should_stop():
-                loss, done = train_step_fn(session, train_op, global_step, train_step_kwargs)
-                if done:
-                    break
-        except tf.errors.OutOfRangeError:
-            tf.logging.info("The input has run out.")
-        if logdir and is_chief:
-            supervisor.saver.save(session, supervisor.save_path, global_step)
     return loss

@@ -53,8 +53,11 @@ def convert_collection_to_dict(collection: str, clear_collection: bool = False) 
     return collections.OrderedDict((alias, t) for t in tensors for alias in get_tensor_aliases(t))
 
 
-def constant_value(value: Any) -> Any:
+def constant_value(value_or_tensor_or_var: Any, dtype: Any = None) -> Any:
     """The value of a Python number or a constant tensor, or None if it is known only at run time."""
+    value = value_or_tensor_or_var
+    if dtype and tf.is_tensor(value) and value.dtype != dtype:
+        raise ValueError(f"The tensor has the dtype {value.dtype.name}, where `dtype` asks for {dtype!r}.")
     if isinstance(value, tf.Variable):
         return None
     return tf.get_static_value(value) if tf.is_tensor(value) else value

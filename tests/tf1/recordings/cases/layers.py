@@ -204,6 +204,7 @@ CASES = {
         f"y = layers.softmax({SERIES}, 'Predictions')\ny, y.name",
         *vary(
             f"layers.spatial_softmax({IMAGE}@)",
+            "variables_collections=['mine']",
             "temperature=2.0, name='n', trainable=False",
             "data_format='NCHW'",
         ),

@@ -194,13 +194,22 @@ class BeamSearchDecoder(Decoder):
                 state.finished,
             )
 
+    def _is_sortable(self, shape: Any) -> bool:
+        """1.15 left a history alone if it knew the batch size and the first two sizes of a step."""
+        if not shape.ndims:
+            return False
+        batch, (rows, columns, *_) = tf.get_static_value(self.batch_size), [*shape.as_list(), None]
+        if batch is None or rows is None:
+            return True
+        return rows == batch * self._beam_width and (columns is None or columns == self._beam_width == 1)
+
     def finalize(self, outputs: Any, final_state: Any, sequence_lengths: Any) -> tuple[Any, Any]:
         longest = tf.cast(tf.reduce_max(final_state.lengths, 1), tf.int32)
         ids = gather_tree(outputs.predicted_ids, outputs.parent_ids, longest, self._end_token)
 
         def reordered(array: Any) -> Any:
             """A history, such as that of the alignments, as a tensor that follows each final beam."""
-            if not isinstance(array, tf.TensorArray):
+            if not isinstance(array, tf.TensorArray) or not self._is_sortable(array.element_shape):
                 return array
             steps = array.stack()
             beams = _ancestors(outputs.parent_ids, longest)

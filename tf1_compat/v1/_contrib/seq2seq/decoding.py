@@ -91,10 +91,12 @@ def dynamic_decode(
     parallel_iterations: int = 32,
     swap_memory: bool = False,
     scope: Any = None,
+    **kwargs: Any,
 ) -> tuple[Any, Any, Any]:
     """Step until every sequence is finished, and return the outputs, the last state and the lengths.
 
     With `impute_finished`, a finished sequence gives zeros and keeps its state.
+    As in 1.15, a `Decoder` has no use for `kwargs`.
     """
     if not isinstance(decoder, Decoder):
         raise TypeError(f"Invalid `decoder`: {decoder!r}. Pass a tf.contrib.seq2seq.Decoder.")

@@ -118,8 +118,11 @@ class TrainingHelper(Helper):
         finished = tf.equal(self.sequence_length, 0)
         return finished, self._read(0, finished)
 
-    def next_inputs(
-        self, time: Any, outputs: Any, state: Any, sample_ids: Any = None, name: str | None = None
+    def sample(self, time: Any, outputs: Any, name: str | None = None, **unused_kwargs: Any) -> Any:  # type: ignore[override]
+        return super().sample(time, outputs, None)
+
+    def next_inputs(  # type: ignore[override]
+        self, time: Any, outputs: Any, state: Any, name: str | None = None, **unused_kwargs: Any
     ) -> Any:
         finished = time + 1 >= self.sequence_length
         return finished, self._read(time + 1, finished), state
