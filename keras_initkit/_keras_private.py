@@ -13,6 +13,7 @@ from keras.src.backend.common import get_keras_mask as get_mask
 from keras.src.backend.common import in_symbolic_scope
 from keras.src.backend.common import set_keras_mask as set_mask
 from keras.src.backend.common.global_state import get_global_attribute
+from keras.src.backend.common.stateless_scope import in_stateless_scope
 from keras.src.saving.serialization_lib import SafeModeScope
 from keras.src.trainers.data_adapters import get_data_adapter
 from keras.src.trainers.data_adapters.array_data_adapter import can_convert_arrays
@@ -24,6 +25,7 @@ __all__ = [
     "can_convert_arrays",
     "get_data_adapter",
     "get_mask",
+    "in_stateless_scope",
     "in_symbolic_scope",
     "set_mask",
     "super_batch_iterator",

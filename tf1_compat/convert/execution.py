@@ -12,6 +12,7 @@ from keras import ops
 
 from tf1_compat._tensorflow import eager_mode, tf
 from tf1_compat.convert.ops import LOWERINGS, Host, bounds, values
+from tf1_compat.convert.ops.checks import Alarm
 from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 Environment = dict[Ref, Any]
@@ -61,6 +62,7 @@ class Run:
     training: bool = False
     product_dtype: str | None = None  # what a mixed-precision policy multiplies in
     watch: "Watch | None" = None
+    alarm: Alarm = field(default_factory=Alarm)
 
     def read(self, name: str) -> Any:
         value = _value_of(self.variables[name].value)

@@ -16,12 +16,12 @@ from tf1_compat.convert.capture.graph_def import fed, require_modest_constants
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.errors import Flaw, UnsupportedOpError
 from tf1_compat.convert.ops.stochastic import draws
-from tf1_compat.convert.passes import batch, batch_search
+from tf1_compat.convert.passes import assertions, batch, batch_search
 from tf1_compat.convert.passes.fusion import fuse
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.nesting import nest
 from tf1_compat.convert.passes.scopes import Layers
-from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Weight, equal, walk
+from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Weight, equal, producer, walk
 
 
 class Capture:
@@ -52,7 +52,9 @@ class Capture:
         self.inference_objections: list[str] = []
         cuts, graph = endpoints.cuts, source.graph
         targets = [*endpoints.flat_outputs, *losses, *updates]
-        self.graph = graph.pruned(targets, cuts)
+        self.assertions = list(assertions.find(graph, targets, cuts))
+        tested = [x.tensor for x in self.assertions if producer(x.tensor) in graph.nodes]
+        self.graph = graph.pruned(targets + tested, cuts)
         self.graph.refuse_if_unsafe()
         require_modest_constants(self.graph.primitives())
         self.flattened = Flattened(self.graph)
@@ -73,10 +75,11 @@ class _Lowered:
     losses: list[Ref]
     updates: list[tuple[str, Ref]]
     flaws: list[Flaw] = field(default_factory=list)
+    checks: list[Ref] = field(default_factory=list)
 
     @property
     def results(self) -> list[Ref]:
-        return [*self.outputs, *self.losses, *(value for _, value in self.updates)]
+        return [*self.outputs, *self.losses, *(value for _, value in self.updates), *self.checks]
 
     def block(self, results: list[Ref]) -> Block:
         return self.graph.block(self.inputs, results, lambda node: True)
@@ -103,6 +106,7 @@ def _flat(capture: Capture, *, training: bool) -> _Lowered:
     for update in capture.updates if training else capture.states:
         flow.update(update)
     mode = _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
+    mode.checks = assertions.lowered(flow, capture.assertions)
     fuse(mode.graph, mode.results)
     batch.keep_in_outputs(mode.graph, mode.outputs)
     if training and capture.stale_statistic and not mode.updates:
@@ -223,7 +227,9 @@ def _program(mode: _Lowered, layers: Layers, weights: Mapping[str, Weight], *, k
         if keep_shapes and node.op == "Reshape" and any(shape := graph.shape(node.name) or []):
             node.attrs["known"] = shape
     losses = _take_regularizers(mode, weights)
-    stages = layers.stages(graph, mode.outputs, [*losses, *(value for _, value in mode.updates)])
+    stages = layers.stages(
+        graph, mode.outputs, [*losses, *(value for _, value in mode.updates), *mode.checks]
+    )
     return Program(mode.inputs, stages, mode.outputs, losses, mode.updates)
 
 

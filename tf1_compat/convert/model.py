@@ -162,7 +162,10 @@ class ConvertedModel(keras.Model):
         tensors, watch = self._parts.narrowing.watching(plan.program, tensors)
         low = self.compute_dtype if self.compute_dtype != self.variable_dtype else None
         updated = dict(plan.program.updates)
-        return plan(tensors, Run(self._parts.variables, updated, self.seed_generator, training, low, watch))
+        return plan(
+            tensors,
+            Run(self._parts.variables, updated, self.seed_generator, training, low, watch, self.alarm),
+        )
 
     def _flatten(self, inputs: Any) -> list[Any]:
         """Inputs come in the structure that they were given in, in order, or by their TF1 names."""

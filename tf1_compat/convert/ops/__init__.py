@@ -1,6 +1,7 @@
 """One small function for each TensorFlow op. Importing a family enters it in the table."""
 
 from tf1_compat.convert.ops import (  # noqa: F401
+    checks,
     control,
     convolution,
     division,

@@ -32,6 +32,10 @@ def without_errors() -> Iterator[None]:
         _RAISING.reset(token)
 
 
+def may_raise() -> bool:
+    return _RAISING.get() and not in_symbolic_scope()
+
+
 def _kernels_check() -> bool:
     """TensorFlow's own kernels raise on a CPU, so they are given a bad index as it is."""
     return keras.backend.backend() == "tensorflow" and _RAISING.get()
@@ -39,7 +43,7 @@ def _kernels_check() -> bool:
 
 def _can_read(indices: Any) -> bool:
     """Whether the values can be looked at without waiting for a device."""
-    if not _RAISING.get() or in_symbolic_scope():
+    if not may_raise():
         return False
     return values.is_concrete(indices) and (keras.backend.backend() != "torch" or indices.is_cpu)
 

@@ -1,6 +1,7 @@
 """Errors that depend on the data, and so can be raised only while a step runs."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,9 +9,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_initkit._keras_private import in_symbolic_scope
+from keras_initkit._keras_private import in_stateless_scope, in_symbolic_scope
 from tf1_compat._tensorflow import tf
-from tf1_compat.convert.ops import values
+from tf1_compat.convert.ops import bounds, values
+from tf1_compat.convert.ops.table import lowers
+from tf1_compat.convert.ops.values import Tensor
 
 
 class Alarm:
@@ -42,6 +45,28 @@ class Alarm:
             raise ValueError(messages[0])
 
 
+@lowers("Check")
+def check(holds: Tensor, *, message: str, run: Any) -> Any:
+    """One of the graph's own assertions. Nothing takes its result."""
+    holds = ops.all(holds)
+    if not bounds.may_raise() or (values.is_concrete(holds) and in_stateless_scope()):
+        return np.array(True)  # It is a trial, as by `initialize`, on values that may be made up.
+    if keras.backend.backend() == "jax" and not values.is_concrete(holds):
+        import jax
+
+        report = functools.partial(_report, message, run.alarm)
+        jax.lax.cond(holds, lambda: None, lambda: jax.debug.callback(report, holds))
+    else:
+        checked(holds, holds, message, run.alarm)
+    return np.array(True)
+
+
+def _report(message: str, alarm: Alarm, holds: Any) -> Any:
+    if not holds:  # Under `vmap`, both branches of a condition run.
+        alarm.ring(message)
+    return np.True_
+
+
 def checked(x: Any, holds: Any, message: str, alarm: Alarm) -> Any:
     """`x`, once the boolean scalar `holds` is seen to be true.
 
@@ -64,10 +89,7 @@ def _heard(holds: Any, message: str, alarm: Alarm) -> Any:
     """True, but JAX can't know that without making the check. It calls the host only if the check fails."""
     import jax
 
-    def report(holds: Any) -> Any:
-        if not holds:  # Under `vmap`, both branches run.
-            alarm.ring(message)
-        return np.True_
+    report = functools.partial(_report, message, alarm)
 
     def ask_host() -> Any:
         return jax.pure_callback(report, jax.ShapeDtypeStruct((), bool), holds, vmap_method="sequential")

@@ -35,7 +35,7 @@ from tf1_compat.convert.program import (
 )
 
 # What these give keeps its meaning when there are more examples.
-_STATISTICS = frozenset({"All", "Any", "Max", "Mean", "Min", "Variance"})
+_STATISTICS = frozenset({"All", "Any", "Check", "Max", "Mean", "Min", "Variance"})
 
 Sizes = list[int | None]
 
