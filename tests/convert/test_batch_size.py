@@ -125,3 +125,16 @@ def test_a_state_for_one_example_keeps_the_batch_at_one():
         return state.assign_add(x) + x
 
     assert from_function(fn, 1).input_shape == (1, 4)
+
+
+@pytest.mark.backends("tensorflow")
+def test_a_graph_for_one_example_is_not_made_to_mix_several():
+    for fn in (lambda x: x / tf.reduce_max(x), lambda x: tf.cumsum(tf.squeeze(x))[None]):
+        assert from_session(fn, 1).input_shape == (1, 4)
+
+
+def test_a_bare_squeeze_drops_no_batch_of_one():
+    x = normal(1, 4)
+    inside = from_session(lambda x: tf.cumsum(tf.squeeze(x[:, None]), 1) + tf.squeeze(x)[:, :1])
+    np.testing.assert_allclose(to_numpy(inside(x)), np.cumsum(x, 1) + x[:, :1], atol=1e-6)
+    assert tf1_compat.from_function(tf.squeeze, keras.Input((4,)))(x).shape == (1, 4)

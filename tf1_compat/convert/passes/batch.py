@@ -85,6 +85,7 @@ class BatchRewriter:
         graph, batched = self._graph, set[str]()
         for node in self._nodes:
             node.inputs = graph.inputs(node)
+            _pin_squeeze(graph, node)
             is_fed = node.op in ("Input", "Parameter", "Exit") or not batched.isdisjoint(
                 map(producer, node.inputs)
             )
@@ -169,6 +170,22 @@ class BatchRewriter:
         )
 
 
+def _pin_squeeze(graph: Graph, node: Node) -> None:
+    """A bare `tf.squeeze` must drop the same axes at any batch size, which may be 1."""
+    if node.op != "Squeeze" or node.attrs["squeeze_dims"]:
+        return
+    shape = graph.shape(node.inputs[0])
+    if shape is not None and None not in shape:
+        _squeeze_only(graph, node, [axis for axis, size in enumerate(shape) if size == 1])
+
+
+def _squeeze_only(graph: Graph, node: Node, axes: list[int]) -> None:
+    if axes:
+        node.attrs["squeeze_dims"] = axes
+    else:  # An empty list would mean all.
+        graph.forward(node.name, node.inputs[0])
+
+
 def _is_data(node: Node, index: int) -> bool:
     return node.op == "Merge" or (node.op in LOWERINGS and LOWERINGS[node.op].is_data(index))
 
@@ -181,8 +198,8 @@ def keep_in_outputs(graph: Graph, outputs: Sequence[Ref]) -> None:
             node = graph.node(node.inputs[0])
         if node.op == "Squeeze" and not node.attrs["squeeze_dims"]:
             batch, *sizes = graph.shape(node.inputs[0]) or [1]
-            if batch != 1 and 1 in sizes and None not in sizes:
-                node.attrs["squeeze_dims"] = [axis for axis, size in enumerate(sizes, 1) if size == 1]
+            if batch != 1 and None not in sizes:
+                _squeeze_only(graph, node, [axis for axis, size in enumerate(sizes, 1) if size == 1])
                 graph.specs[node.name] = replace(
                     graph.specs[node.name], shape=[batch, *(x for x in sizes if x != 1)]
                 )

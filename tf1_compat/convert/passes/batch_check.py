@@ -35,7 +35,8 @@ from tf1_compat.convert.program import (
 )
 
 # What these give keeps its meaning when there are more examples.
-_STATISTICS = frozenset({"All", "Any", "Check", "Max", "Mean", "Min", "Variance"})
+_MOMENTS = frozenset({"Max", "Mean", "Min", "Variance"})
+_STATISTICS = _MOMENTS | {"All", "Any", "Check"}
 
 Sizes = list[int | None]
 
@@ -225,6 +226,11 @@ class Probe:
             strides[node.name], rest = divmod(distance, elements(after[kept[0] + 1 :]) or 1)
             return bool(rest or (after[kept[0]] or 0) % (strides[node.name] * self._probe or 1))
         return False
+
+    def takes_statistic(self) -> bool:
+        """Whether it reduces numbers over the batch."""
+        nodes = (call.node for call in self._calls.values() if call.node.op in _MOMENTS)
+        return any(self._sources(node) and not self._axes(node.name) for node in nodes)
 
     def rescales_statistic(self, size: int) -> bool:
         """Whether a statistic of the batch is scaled by what may be its `size`, to make a sum of a mean."""

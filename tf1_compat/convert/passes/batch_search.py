@@ -43,7 +43,7 @@ def free(
     """The modes, nested and free of the batch `size`, and their outputs' shapes. None if it must stay.
 
     Args:
-        build: Gives new copies of the modes.
+        build: Gives new copies of the modes: that of training, and that of inference.
         doubled: The modes as the same code builds them at twice the size, if there is code that can.
         size: The batch size that they have.
         inputs: Their inputs.
@@ -59,8 +59,10 @@ def free(
         spared: list[set[Site]] = [set() for _ in modes]
         for _ in range(_ROUNDS):
             before = sum(map(len, spared))
-            attempts = zip(modes, spared, changes, strict=True)
-            shapes = [search.attempt(mode, guess, sites, changed) for mode, sites, changed in attempts]
+            shapes = [
+                search.attempt(mode, guess, sites, changed, is_inference=mode is modes[-1])
+                for mode, sites, changed in zip(modes, spared, changes, strict=True)
+            ]
             if shapes[0] is not None and shapes[0] == shapes[1]:
                 return modes, shapes[0]
             modes = build()
@@ -74,7 +76,13 @@ class _Search:
         self._size, self._probe, self._inputs, self._weights = size, probe, inputs, weights
 
     def attempt(
-        self, mode: Mode, guess: Guess, spared: set[Site], changes: Mapping[Site, Any] | None
+        self,
+        mode: Mode,
+        guess: Guess,
+        spared: set[Site],
+        changes: Mapping[Site, Any] | None,
+        *,
+        is_inference: bool,
     ) -> list[Shape] | None:
         """Rewrites `mode`, and returns its outputs' shapes if that held. Adds wrong guesses to `spared`."""
         rewriter = BatchRewriter(
@@ -93,6 +101,8 @@ class _Search:
             return None
         if changes is None and probe.rescales_statistic(self._size):
             return None
+        if is_inference and self._size == 1 and probe.takes_statistic():
+            return None  # It was one example's, as in `x / tf.reduce_max(x)`.
         if any(probe.holds_batch(value) for _, value in mode.updates):
             return None
         shapes = [probe.freed_shape(output) for output in mode.outputs]
