@@ -16,13 +16,18 @@ from tf1_compat.convert.capture.source import Source, from_graph, thawed
 from tf1_compat.convert.program import Reader, Weight
 from tf1_compat.v1._seeds import seed_pair
 
+_CALLS_ON_ONE_STACK = 64
+
 
 @contextlib.contextmanager
 def session_of(graph: GraphDef) -> Iterator[Any]:
     """A session that runs a copy of `graph` as it stands, on the CPU."""
     # Ops run on this thread, as memory that another thread took stays with the process when it is freed.
+    # There, ops whose order a graph leaves open also run in the same order each time.
     # A long run of function calls would overflow its stack, so those go to the usual pool.
-    threads = 0 if graph.functions else -1
+    calls = list(graph.calls(graph.proto.node))
+    is_flat = not any(next(graph.calls(function.node_def), None) for function in graph.functions.values())
+    threads = -1 if is_flat and len(calls) <= _CALLS_ON_ONE_STACK else 0
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=threads)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tf1_compat._tensorflow import tf
 from tf1_compat.convert.capture.graph_def import VARIABLES
 from tf1_compat.convert.capture.source import LAYER_LOSSES, REGULARIZATION_LOSSES
+from tf1_compat.convert.capture.sums import Sums
 from tf1_compat.convert.capture.surroundings import SUMS, Choices, Reach, Surroundings
-from tf1_compat.convert.ordering import ancestors, parents_first
+from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Ref, Shape, producer
 
 _LOSS_COLLECTION = re.compile(r"loss|decay|reg|penal|cost|(?<![a-z])(l1|l2|wd)(?![a-z])", re.IGNORECASE)
@@ -28,8 +28,6 @@ _KERAS_TRAINING = re.compile(r"^training(_\d+)?/|_target(_\d+)?$|keras_learning_
 _TASK = re.compile(r"CrossEntropy|logistic_loss|num_present")
 _SCALAR: tuple[Shape, ...] = ([], [1], None)
 _INCLUDED = "include="  # the origin of what the user named
-
-Terms = dict[Ref, float]  # the weight of each tensor in a sum
 
 
 @dataclass
@@ -54,14 +52,14 @@ def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losse
         term
         for name in choices.exclude
         if finder.is_loss(name, any_shape=True)
-        for term in finder.terms(name)
+        for term in finder.sums.terms(name)
     }
     collected = {x for entries in around.source.collections.values() for x in entries}
     included = [x for x in nodes if x in choices.include and finder.is_loss(x, any_shape=x in collected)]
     entries = [(_INCLUDED, x) for x in finder.outermost(included)] + list(finder.entries())
     kept: dict[Ref, _Term] = {}
     for origin, entry in entries:
-        for tensor, weight in finder.terms(entry).items():
+        for tensor, weight in finder.sums.terms(entry).items():
             if tensor in excluded:
                 continue
             verdict = origin == _INCLUDED or finder.judge(origin, entry, tensor)
@@ -88,7 +86,7 @@ def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losse
 class _Finder:
     def __init__(self, around: Surroundings, whole: bool) -> None:
         self._around, self._nodes, self._whole = around, around.graph.nodes, whole
-        self._terms: dict[Ref, Terms] = {}
+        self.sums = Sums(around)
 
     def is_loss(self, tensor: Ref, *, any_shape: bool = False) -> bool:
         node = self._nodes.get(producer(tensor))
@@ -188,38 +186,6 @@ class _Finder:
         around = self._around
         return {posixpath.dirname(x) for x in around.model & around.activations} - {""}
 
-    def terms(self, tensor: Ref) -> Terms:
-        def pending(parent: Ref) -> list[Ref]:
-            return [] if parent in self._terms else [x for x, _ in self._parts(parent)]
-
-        for current in parents_first([tensor], pending):
-            if current not in self._terms:
-                parts = self._parts(current)
-                terms: Terms = defaultdict(float, {} if parts else {current: 1.0})
-                for part, factor in parts:
-                    for term, weight in self._terms[part].items():
-                        terms[term] += factor * weight
-                self._terms[current] = dict(terms)
-        return self._terms[tensor]
-
-    def _parts(self, tensor: Ref) -> list[tuple[Ref, float]]:
-        """What `tensor` is a weighted sum of, if it is one."""
-        around, node = self._around, self._nodes[producer(tensor)]
-        inputs = around.inputs[node.name]
-        if tensor in around.endpoints.cuts or node.name in around.model or around.graph.spec(tensor).shape:
-            return []
-        numbers = [around.graph.number(x) for x in inputs]
-        if node.op == "Identity" or (node.op in SUMS and not any(numbers)):
-            return [(x, 1.0) for x, number in zip(inputs, numbers, strict=True) if number is None]
-        if node.op == "Mul" and numbers.count(None) == 1:
-            return [(inputs[numbers.index(None)], next(x for x in numbers if x is not None))]
-        if node.op == "RealDiv" and numbers[0] is None and numbers[1]:
-            return [(inputs[0], 1 / numbers[1])]
-        if node.op == "Sum" and self._nodes[producer(inputs[0])].op == "Pack":
-            packed = around.inputs[producer(inputs[0])]
-            return [(x, 1.0) for x in packed] if all(around.graph.spec(x).shape == [] for x in packed) else []
-        return []
-
     @functools.cached_property
     def _objectives(self) -> dict[Ref, tuple[float, Ref, str]]:
         """For each term that is added to a task loss: its weight there, that loss, and the sum's node."""
@@ -227,7 +193,7 @@ class _Finder:
         for name in (x for x, node in self._nodes.items() if node.op in SUMS and x not in around.model):
             if not self.is_loss(name):
                 continue
-            terms = self.terms(name)
+            terms = self.sums.terms(name)
             tasks = [x for x in terms if self._is_a_task(x)]
             if not tasks and _KERAS_TOTAL.fullmatch(name) and self._is_keras:
                 tasks = ["loss"]  # The model was compiled with no loss but those of its layers.
@@ -270,7 +236,7 @@ class _Finder:
         """Each tower builds the weight decay again, and so does each look at a Keras model's `losses`."""
         groups = defaultdict(list)
         for term in terms:
-            groups[self._form(term.tensor)].append(term)
+            groups[self.sums.form(term.tensor)].append(term)
         kept = set()
         for group in groups.values():
             first = next((term for term in group if term.objective), group[0])
@@ -280,26 +246,3 @@ class _Finder:
                 if x.objective == first.objective and (x.objective or x.origin == first.origin)
             }
         return [term for term in terms if term in kept]
-
-    def _form(self, tensor: Ref) -> object:
-        """The same for two tensors that are computed alike from the same variables and activations."""
-        around, extra = self._around, self._around.reach([tensor]).extra
-        if any(self._nodes[name].op.endswith("NextIteration") for name in extra):
-            return tensor
-        forms: dict[str, object] = {}
-
-        def form_of(source: Ref) -> object:
-            return around.variable_of(source) or (
-                forms.get(producer(source), producer(source)),
-                source.partition(":")[2],
-            )
-
-        for name in parents_first(
-            [producer(tensor)], lambda x: extra.intersection(map(producer, around.inputs[x]))
-        ):
-            node = self._nodes[name]
-            if node.op == "Const":
-                forms[name] = tf.make_ndarray(node.attr["value"].tensor).tobytes()
-            elif name in extra and around.inputs[name]:
-                forms[name] = hash((node.op.removesuffix("V2"), *map(form_of, around.inputs[name])))
-        return form_of(tensor)

@@ -89,7 +89,8 @@ class Original:
             after = self._session.run({name: self._reads[name] for name in before})
         names = captured.endpoints.flat_outputs
         results: Results = {Quantity(Kind.OUTPUT, x): y for x, y in zip(names, outputs, strict=True)}
-        results |= {Quantity(Kind.UPDATE, x): (before[x], after[x]) for x in before if x not in self._raced}
+        compared = before.keys() if training else before.keys() & map(self._target, captured.states)
+        results |= {Quantity(Kind.UPDATE, x): (before[x], after[x]) for x in sorted(compared - self._raced)}
         if training:
             results[LOSSES] = sum(losses, 0.0)
         if gradients:
