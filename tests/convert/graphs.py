@@ -46,7 +46,7 @@ def check(fn, *arrays, reference=None, gradient=True, free_axes=1):
         return outputs
 
     with session_with(build, arrays, free_axes) as (session, inputs, outputs):
-        model = tf1_compat.from_session(session, inputs, outputs)
+        model = tf1_compat.from_session(session, inputs, outputs, training_in_inference=True)
         expected, slopes = session.run(fetches, dict(zip(inputs, arrays, strict=True)))
 
     def slope_of(first, *rest):

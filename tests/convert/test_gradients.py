@@ -1,4 +1,4 @@
-"""Gradients that a graph's ops alone don't give away, and attributes that no lowering reads."""
+"""What a graph's ops alone don't give away: stopped gradients, skipped steps, seeds and unread attributes."""
 
 import keras
 import numpy as np
@@ -108,3 +108,38 @@ def test_a_plain_cell_masks_its_idle_steps_rather_than_branch():
 def test_an_attribute_that_no_lowering_reads_is_refused(fn, reason):
     with pytest.raises(tf1_compat.UnsupportedOpError, match=reason):
         tf1_compat.from_function(fn, keras.Input((4, 4, 2)))
+
+
+def test_a_gradient_that_the_graph_lacks_is_refused_in_inference_too():
+    flipped = tf.custom_gradient(lambda x: (x + 1, lambda dy: -dy))
+    model = tf1_compat.from_function(flipped, keras.Input((4,)))
+    np.testing.assert_allclose(model.predict_on_batch(X), X + 1)
+    with pytest.raises((ValueError, LookupError), match="gradient of its own"):
+        keras.ops.grad(model)(keras.ops.array(X))
+
+
+@pytest.mark.backends("tensorflow")
+def test_an_unsorted_top_k_converts_unless_weights_rely_on_its_order():
+    def largest(x):
+        return tf.nn.top_k(x, 3, sorted=False).values
+
+    check(lambda x: tf.reduce_mean(largest(x), 1), X)
+    with pytest.raises(tf1_compat.UnsupportedOpError, match="sorted=False"):
+        tf1_compat.from_function(lambda x: tf.layers.dense(tf.tanh(largest(x)), 2), keras.Input((4,)))
+
+
+def test_random_ops_with_one_seed_draw_alike_and_afresh():
+    def augmented(x, is_training):
+        masks = [tf.layers.dropout(x, 0.5, seed=seed, training=is_training) for seed in (1, 1, 2)]
+        rows = tf.cumsum(x)
+        return [*masks, tf.random_shuffle(rows, seed=3), tf.random_shuffle(rows[:, 0], seed=3)]
+
+    model = tf1_compat.from_function(augmented, keras.Input((8,), batch_size=16))
+    ones = np.ones((16, 8), "float32")
+    (first, twin, other, rows, labels), again = (
+        list(map(to_numpy, model(ones, training=True))) for _ in range(2)
+    )
+    np.testing.assert_array_equal(first, twin)
+    np.testing.assert_array_equal(rows[:, 0], labels)
+    assert not np.array_equal(first, other)
+    assert not np.array_equal(first, again[0])

@@ -27,7 +27,7 @@ def test_values_and_gradients_are_those_of_tensorflow_1(name):
     inputs, outputs = ([key for key in recorded if key.startswith(kind)] for kind in ("input", "output"))
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         tf.graph_util.import_graph_def(tf.compat.v1.GraphDef.FromString(recorded["graph"].tobytes()), name="")
-        model = tf1_compat.from_session(session, inputs, outputs)
+        model = tf1_compat.from_session(session, inputs, outputs, training_in_inference=True)
         placeholders = [graph.get_tensor_by_name(f"{key}:0") for key in inputs]
 
     def run(*tensors):

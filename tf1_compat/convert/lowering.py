@@ -21,6 +21,7 @@ from tf1_compat.convert.passes.fusion import fuse
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.nesting import nest
 from tf1_compat.convert.passes.scopes import Layers
+from tf1_compat.convert.passes.unsorted import refuse_unsorted_features
 from tf1_compat.convert.program import Block, Blueprint, Program, Ref, Spec, Weight, equal, producer, walk
 
 
@@ -107,6 +108,7 @@ def _flat(capture: Capture, *, training: bool) -> _Lowered:
         flow.update(update)
     mode = _Lowered(flow.graph, inputs, list(filter(None, outputs)), losses, flow.assigned(), flow.flaws)
     mode.checks = assertions.lowered(flow, capture.assertions)
+    refuse_unsorted_features(mode.graph)
     fuse(mode.graph, mode.results)
     batch.keep_in_outputs(mode.graph, mode.outputs)
     if training and capture.stale_statistic and not mode.updates:

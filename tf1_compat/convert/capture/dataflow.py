@@ -24,6 +24,7 @@ from tf1_compat.convert.program import Ref, producer, ref
 
 DTYPES = frozenset({"bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8"})
 _OUTPUTS_OF_UNKNOWN_OP = 64
+_SWISH = ("Mul", "x", ("Sigmoid", ["x", ("Mul", "x", "beta")]))
 
 
 class _Flow(NamedTuple):
@@ -125,7 +126,7 @@ class Dataflow:
             result = emit("StraightThrough", value, self._read(first, flow.after))
         elif name == "StopGradient":
             result = emit("StopGradient", value)
-        elif match(graph, value, ("Mul", "x", ("Sigmoid", "_"))):  # tf.nn.swish, which only saves memory
+        elif match(graph, value, _SWISH):  # Its own gradient only saves memory.
             return flow
         else:
             result = emit("OwnGradient", value)

@@ -7,7 +7,7 @@ collection. The mark is TensorFlow's own for an overridden gradient, so a sessio
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tf1_compat._tensorflow import tf
+from tf1_compat._tensorflow import control_flow_protos, tf
 from tf1_compat.convert.capture.graph_def import OWN_GRADIENT, GraphDef
 from tf1_compat.convert.program import producer
 
@@ -17,10 +17,8 @@ _GAINED_A_GRADIENT = frozenset({"EuclideanNorm"})  # in TensorFlow 2
 
 def mark_gradient_stops(graph: GraphDef, contexts: Mapping[str, Iterable[bytes]]) -> None:
     """`contexts` has the serialized contexts of the loops and the conditions, by their collection's key."""
-    from tensorflow.core.protobuf.control_flow_pb2 import CondContextDef, WhileContextDef
-
-    keys = tf.compat.v1.GraphKeys
-    kinds = {keys.WHILE_CONTEXT: WhileContextDef, keys.COND_CONTEXT: CondContextDef}
+    keys, protos = tf.compat.v1.GraphKeys, control_flow_protos()
+    kinds = {keys.WHILE_CONTEXT: protos.WhileContextDef, keys.COND_CONTEXT: protos.CondContextDef}
     outermost = [kind.FromString(item) for key, kind in kinds.items() for item in contexts[key]]
     names = {producer(tensor) for tensor in _exits_without_gradient(outermost)}
     if graph.proto.versions.producer <= _LAST_TF1_GRAPH:

@@ -12,8 +12,6 @@ WITHOUT_EFFECT = frozenset(
         *("num_split", "shape"),  # The inputs say the same.
         *("incompatible_shape_error", "validate_indices"),  # A bad input is an error either way.
         "align",  # It lays out several diagonals, which are refused.
-        "sorted",  # An unsorted top k may come in any order.
-        *("seed", "seed2"),  # Random ops draw from Keras' generator.
     }
 )
 

@@ -115,7 +115,8 @@ lowers("Cumprod", host=Host.ARRAYS)(_running("cumprod", "ones_like"))
 
 
 @lowers("TopKV2")
-def top_k(x: Tensor, k: Sizes) -> Any:
+def top_k(x: Tensor, k: Sizes, *, sorted: bool = True) -> Any:
+    """It sorts in any case. passes/unsorted.py refuses a model to which that makes a difference."""
     if keras.backend.backend() == "jax":
         indices = ops.top_k(_with_one_zero(x), k)[1]
         return [ops.take_along_axis(x, indices, -1), indices]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from tf1_compat.convert.ops.stochastic import SEEDS
 from tf1_compat.convert.passes.graph import Graph
 from tf1_compat.convert.passes.patterns import Found, match, scalar
 from tf1_compat.convert.program import Emit, Ref
@@ -66,7 +67,10 @@ def _dropout(graph: Graph, emit: Emit, found: Found) -> Ref | None:
     if keep == 1:
         # A mask of ones could still broadcast x to a larger shape.
         return x if same_shape or graph.shape(x) == graph.shape(found["root"]) != None else None  # noqa: E711
-    return emit("Dropout", x, rate=1 - keep) if same_shape and _owns_mask(graph, found) else None
+    if not (same_shape and _owns_mask(graph, found)):
+        return None
+    noise = graph.node(found["noise"])
+    return emit("Dropout", x, rate=1 - keep, **{key: noise.attrs.pop(key, 0) for key in SEEDS})
 
 
 def _owns_mask(graph: Graph, found: Found) -> bool:

@@ -26,8 +26,9 @@ _HARMLESS = frozenset(
         *_PRODUCTS, "Add", "AddN", "AddV2", "Attention", "BatchMatMul", "BatchMatMulV2", "BiasAdd", "Cast",
         "Concat", "Dropout", "Elu", "Equal", "ExpandDims", "Floor", "Greater", "GreaterEqual", "LayerNorm",
         "Less", "LessEqual", "LogicalAnd", "LogicalNot", "Maximum", "Mean", "Minimum", "Mul", "Neg", "Pack",
-        "Parameter", "RandomUniform", "Relu", "Reshape", "Select", "SelectV2", "Sigmoid", "Softmax", "Split",
-        "SplitV", "Squeeze", "Sub", "Sum", "Tanh", "Tile", "Transpose", "Unpack", "ZerosLike",
+        "Parameter", "RandomUniform", "Relu", "Reshape", "Seed", "Seeded", "Select", "SelectV2", "Sigmoid",
+        "Softmax", "Split", "SplitV", "Squeeze", "Sub", "Sum", "Tanh", "Tile", "Transpose", "Unpack",
+        "ZerosLike",
     }
 )  # fmt: skip
 

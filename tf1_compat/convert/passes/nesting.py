@@ -6,10 +6,12 @@ from tf1_compat.convert.ops.stochastic import draws
 from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.passes.graph import Context, Graph, Guard
 from tf1_compat.convert.passes.loops import nest_loop
+from tf1_compat.convert.passes.seeds import nest_shared_seeds
 from tf1_compat.convert.program import Block, Node, Ref, producer, ref
 
 
 def nest(graph: Graph) -> None:
+    nest_shared_seeds(graph)
     merges: dict[Context, list[Node]] = defaultdict(list)
     for node in graph.nodes.values():
         if node.op == "Merge":
