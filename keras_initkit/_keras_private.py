@@ -4,6 +4,7 @@ tests/test_keras_private.py says which one moved when an upgrade breaks somethin
 """
 
 import contextlib
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,12 +34,17 @@ __all__ = [
 
 # (owner, attribute) pairs, to be replaced while a step is recorded.
 BUILD_ON_FIRST_CALL = (keras.layers.Layer, "_maybe_build")
+ASSIGN = (_backend.common.KerasVariable, "assign")
 REMAT = (_backend.ops, "remat")
 
 # Where one of these says yes, a `Bidirectional` on a GPU runs its two layers without calling them.
 FUSES_DIRECTIONS = ("_can_attempt_fused_lstm", "_can_attempt_fused_gru")
 
 compute_output_spec = _backend.compute_output_spec
+
+# In a `train_function`: each backend's function for one step, and TensorFlow's loop over several.
+JAX_STEP, TORCH_STEP = "step_function", "train_step"
+TF_STEP, TF_LOOP = "one_step_on_data", "multi_step_on_iterator"
 
 LOGITS = "_keras_logits"  # on the output of a softmax or sigmoid, for cross-entropies to read
 REMAT_MODE = "_remat_mode"  # on a layer that was made in a RematScope
@@ -74,6 +80,28 @@ def update_count(optimizer: Any) -> int:
     return int(keras.ops.convert_to_numpy(getattr(optimizer, "inner_optimizer", optimizer)._iterations))
 
 
+def until_update(optimizer: Any) -> Any:
+    """How many batches after the next `optimizer` will take before it applies their gradients."""
+    steps = optimizer.gradient_accumulation_steps
+    return keras.ops.cast(steps - 1 - keras.ops.mod(optimizer._iterations, steps), "float32")
+
+
+def train_function_part(train_function: Any, name: str) -> Any:
+    """A function that a `train_function` of Keras' making calls, or None for one of any other."""
+    if not getattr(train_function, "__globals__", {}).get("__name__", "").startswith("keras."):
+        return None
+    return inspect.getclosurevars(train_function).nonlocals.get(name)
+
+
+def new_tensorflow_step(model: Any) -> Any:
+    """A new copy, not yet traced, of the `tf.function` that Keras makes of `train_step`."""
+    return train_function_part(keras.Model._make_function(model, model.train_step), TF_STEP).__wrapped__
+
+
+def is_seed_state(variable: Any) -> bool:
+    return variable.name == "seed_generator_state"
+
+
 def compute_loss(model: Any, x: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:
     """`model.compute_loss` in training, whether or not an override takes `training`."""
     return model._compute_loss(x, y, y_pred, sample_weight, training=True)
@@ -91,6 +119,11 @@ def einsum_labels(layer: Any) -> tuple[str, str, str]:
 def full_precision(layer: Any) -> Any:
     """A scope in which `layer`'s variables read as they are stored, whatever its policy."""
     return _backend.common.AutocastScope(layer.variable_dtype)
+
+
+def stored_precision() -> Any:
+    """A scope in which any variable reads as it is stored, even inside a layer's call."""
+    return _backend.common.AutocastScope(None)
 
 
 def takes_mask(layer: Any) -> bool:

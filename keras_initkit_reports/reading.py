@@ -49,13 +49,26 @@ def note_in(event: Any) -> dict[str, Any]:
     return note
 
 
+def holds_readings(event: Any) -> bool:
+    return bool(event.summary.value) and event.summary.value[0].HasField("simple_value")
+
+
+def last_step(filesystem: Any, folder: str) -> int | None:
+    """The step of the last readings in a run."""
+    for path in reversed(folders.event_files(filesystem, folder)):
+        in_file = map(Event.FromString, records.read_records(filesystem, path))
+        if steps := [event.step for event in in_file if holds_readings(event)]:
+            return steps[-1]
+    return None
+
+
 def _read_run(filesystem: Any, folder: str) -> Report | None:
     findings: list[Finding] = []
     types: dict[str, str] = {}
     last = None
     for event in events(filesystem, folder):
         note = note_in(event)
-        if event.HasField("session_log"):
+        if event.HasField("session_log"):  # Release 0.1 went back to an earlier step within a run.
             findings = [finding for finding in findings if (finding.step or 0) < event.step]
         elif "restart" in note:
             findings = []
@@ -63,14 +76,15 @@ def _read_run(filesystem: Any, folder: str) -> Report | None:
             types = note["layers"]
         elif "finding" in note and all(note["finding"]["kind"] != known.kind for known in findings):
             findings.append(Finding(**note["finding"]))
-        elif event.summary.value and event.summary.value[0].HasField("simple_value"):
-            last = types, event
+        elif holds_readings(event) and not event.summary.value[0].tag.startswith("update_ratio/"):
+            last = types, event.step, [event]
+        elif holds_readings(event) and last:  # the update that the last sample's gradients went into
+            last[2].append(event)
     if last is None:
         return None
-    types, event = last
-    return assemble(
-        types, ((value.tag, _decode(value)) for value in event.summary.value), findings, event.step
-    )
+    types, step, parts = last
+    values = [value for event in parts for value in event.summary.value]
+    return assemble(types, ((value.tag, _decode(value)) for value in values), findings, step)
 
 
 def _decode(value: Any) -> Any:

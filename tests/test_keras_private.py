@@ -76,3 +76,16 @@ def test_both_directions_are_seen_where_a_gpu_would_fuse_them(kind, monkeypatch)
     report = initkit.initialize(model, x, seed=0)
     assert [layer.name for layer in report.layers[:3]] == ["both/forward_rnn", "both/backward_rnn", "both"]
     assert 40 * 100 * model.get_weights()[0].var() == pytest.approx(1, rel=0.2)
+
+
+def test_the_parts_of_a_train_function():
+    model = mlp(steps_per_execution=2)
+    model.fit(*data(), verbose=0)
+    parts = {"jax": [private.JAX_STEP], "torch": [private.TORCH_STEP]}
+    for name in parts.get(keras.backend.backend(), [private.TF_STEP, private.TF_LOOP]):
+        assert callable(private.train_function_part(model.train_function, name))
+        assert private.train_function_part(lambda *args: None, name) is None
+
+
+def test_seed_state():
+    assert private.is_seed_state(keras.random.SeedGenerator(0).state)

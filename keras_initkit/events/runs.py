@@ -1,105 +1,123 @@
-"""Which step a model has reached, and which run of a `log_dir` its curves belong to.
+"""Which step a model has reached, and whether that continues a run of a `log_dir`.
 
-Within a process we count. Across processes only the optimizer's count of updates is saved with a
-model, and it misses the steps that a loss scaler skipped and those before a new `compile`. So each
-run holds marks that tie that count, and a checksum of weights, to a step.
+Within a process we count. Across processes, the marks in each run place a model.
 """
 
 import itertools
+import os
 import weakref
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import keras
 
-from keras_initkit import _keras_private
-from keras_initkit_reports import folders, reading
-
-_LONGEST_MARK = 400  # bytes, so that a search for marks can skip every sample
-
-
-class Mark(NamedTuple):
-    step: int  # the next one to run
-    updates: int
-    architecture: int
-    weights: int
+from keras_initkit.events import marks, run_folder
+from keras_initkit.events.marks import Mark
+from keras_initkit.events.run_folder import RunFolder
+from keras_initkit.events.writer import RunWriter
+from keras_initkit_reports import reading
 
 
 @dataclass
 class Progress:
     """Where a model stands."""
 
-    step: int
-    root: str = ""  # the log_dir that `run` was chosen in
-    run: str = ""
-    optimizers: tuple[Any, ...] = ()  # weak references
-    updates: int = 0  # their count at the last mark
-    marked_step: int = 0
-    writer: Any = None  # the last to write to `run`: an older one's files would sort too early
+    step: int = 0
+    writer: RunWriter | None = None  # Of several processes, only the chief has one.
+    owner: tuple[str, int] | None = None  # the writer's log_dir, and its process, since a fork copies it
+    optimizers: tuple[Any, ...] = ()  # weak references, as of the last mark
+    history: list[Mark] = field(default_factory=list)
 
-    def mark(self, model: Any) -> Mark:
-        self.optimizers = tuple(map(weakref.ref, _optimizers(model)))
-        self.updates, self.marked_step = _updates(model), self.step
-        return Mark(self.step, self.updates, *_checksums(model))
+    def record(self, model: Any, now: Mark) -> Mark:
+        self.optimizers = _optimizers(model)
+        self.history.append(now._replace(step=self.step))
+        return self.history[-1]
+
+    def went_back(self, now: Mark) -> bool:
+        """Whether the model has left the weights of its last mark for those of an earlier one."""
+        return now.weights != self.history[-1].weights and marks.matching(self.history, now) is not None
+
+
+class _Origin(NamedTuple):
+    """What the marks in a `log_dir` say of a model."""
+
+    step: int
+    certain: bool  # A mark has its weights.
+    folder: RunFolder | None = None  # of the run that ends in that mark
 
 
 _progress: weakref.WeakKeyDictionary[Any, Progress] = weakref.WeakKeyDictionary()
 
 
-def locate(model: Any, filesystem: Any, root: str) -> Progress:
-    """The step that `model` goes on from, and the folder in `root` that it goes on in."""
-    updates, progress = _updates(model), _progress.get(model)
-    if progress and progress.optimizers != tuple(map(weakref.ref, _optimizers(model))):
-        progress.step += updates  # It was compiled again.
-    elif progress and updates >= progress.updates:  # It may have been fitted without a monitor since.
-        progress.step = max(progress.step, progress.marked_step + updates - progress.updates)
+def locate(model: Any, now: Mark, filesystem: Any, root: str, *, is_chief: bool) -> Progress:
+    """The step that `model` goes on from, and the writer for its curves in `root`."""
+    progress = _progress.setdefault(model, Progress())
+    if not is_chief:
+        return progress
+    owner, counted = (filesystem.unstrip_protocol(root), os.getpid()), _count_on(progress, model, now)
+    is_ours = counted is not None and progress.owner == owner
+    if is_ours and now.weights == progress.history[-1].weights:
+        origin = _Origin(0, certain=False)
+    else:  # Even a model that we have followed may hold the weights of another run by now.
+        origin = _search(model, now, filesystem, root)
+    if origin.certain:
+        progress.step = origin.step
+    elif counted is not None:
+        progress.step = counted
     else:
-        progress = _progress[model] = _search(model, updates, filesystem, root)
-    if progress.root != root:
-        progress.root, progress.run, progress.writer = root, _runs(filesystem, root)[-1], None
+        earlier = marks.matching(progress.history, now)
+        progress.step = earlier.step if earlier else origin.step
+    if origin.certain or not is_ours:
+        progress.owner, progress.writer = owner, RunWriter(origin.folder or RunFolder(filesystem, root))
     return progress
 
 
-def _search(model: Any, updates: int, filesystem: Any, root: str) -> Progress:
-    architecture, weights = _checksums(model)
-    candidates = []
-    for run in reversed(_runs(filesystem, root)[:-1]):
-        notes = map(reading.note_in, reading.events(filesystem, run, _LONGEST_MARK))
-        marks = [Mark(*note["mark"]) for note in notes if "mark" in note]
-        if not any(mark.architecture == architecture for mark in marks):
-            continue
-        for mark in reversed(marks):
-            # Trained weights tell the step even if they were loaded without their optimizer.
-            if mark.weights == weights and (mark.updates == updates > 0 or weights != marks[0].weights):
-                return Progress(mark.step, root, run)
-        # A checkpoint from mid-epoch falls between marks. One that contradicts a mark is a stranger.
-        earlier = [mark for mark in marks if mark.updates <= updates]
-        if earlier and earlier[-1].updates < updates:
-            candidates.append(Progress(earlier[-1].step + updates - earlier[-1].updates, root, run))
-    return candidates[0] if len(candidates) == 1 else Progress(updates)
+def _count_on(progress: Progress, model: Any, now: Mark) -> int | None:
+    """The step of a model that this process has followed, unless it has gone back since."""
+    if not progress.history or progress.went_back(now):
+        return None
+    last = progress.history[-1]
+    interrupted = progress.step - last.step  # batches since the last mark
+    recompiled = progress.optimizers != _optimizers(model)
+    updates = now.updates if recompiled else now.updates - last.updates
+    if interrupted and not updates and now.weights == last.weights:
+        return None
+    if recompiled:
+        return progress.step + updates
+    may_skip = any(isinstance(each, keras.optimizers.LossScaleOptimizer) for each in marks.optimizers(model))
+    if updates < 0 or (0 < updates < interrupted and not may_skip):  # a backup from mid-epoch
+        return None
+    return last.step + max(interrupted, updates)  # It may have been fitted without a monitor since.
 
 
-def _runs(filesystem: Any, root: str) -> list[str]:
-    """The runs in `root`, and last the folder for a new one: `root`, `root/run_2`, `root/run_3` ..."""
-    runs = [root]
-    for number in itertools.count(2):
-        if not folders.event_files(filesystem, runs[-1]):
-            break
-        runs.append(f"{root}/run_{number}")
-    return runs
+def _search(model: Any, now: Mark, filesystem: Any, root: str) -> _Origin:
+    step, guesses = None, set()
+    for run in run_folder.runs_in(filesystem, root):
+        files = run_folder.event_files(filesystem, run)  # first, so that a later write shows as a change
+        found = list(marks.read_marks(filesystem, run, model, now))
+        if mark := marks.matching(found, now):
+            step = mark.step
+            if mark == found[-1] and run_folder.all_ours(files) and _ends_before(filesystem, run, step):
+                return _Origin(step, True, RunFolder(filesystem, root, run, files))
+        elif found:
+            guesses.update(_steps_between(found, now.updates, filesystem, run))
+    if step is not None:
+        return _Origin(step, certain=True)
+    return _Origin(guesses.pop() if len(guesses) == 1 else now.updates, certain=False)
 
 
-def _optimizers(model: Any) -> list[Any]:
-    return [value for value in vars(model).values() if isinstance(value, keras.optimizers.Optimizer)]
+def _ends_before(filesystem: Any, run: str, step: int) -> bool:
+    last = reading.last_step(filesystem, run)
+    return last is None or last < step
 
 
-def _updates(model: Any) -> int:
-    """The least of the counts, since a GAN's critic may be updated several times a step."""
-    return min(filter(None, map(_keras_private.update_count, _optimizers(model))), default=0)
+def _steps_between(found: list[Mark], updates: int, filesystem: Any, run: str) -> list[int]:
+    """Where a checkpoint from mid-epoch would lie. Nothing proves that it is this run's."""
+    starts = [a for a, b in itertools.pairwise(found) if a.updates < updates < b.updates]
+    if found[-1].updates < updates and not _ends_before(filesystem, run, found[-1].step):
+        starts.append(found[-1])  # The run was cut off in this epoch.
+    return [start.step + updates - start.updates for start in starts[-1:]]
 
 
-def _checksums(model: Any) -> tuple[int, int]:
-    shapes = sorted(tuple(weight.shape) for weight in model.weights)
-    last = [keras.ops.convert_to_numpy(weight).tobytes() for weight in model.trainable_weights[-1:]]
-    return zlib.crc32(repr(shapes).encode()), zlib.crc32(b"".join(last))
+def _optimizers(model: Any) -> tuple[Any, ...]:
+    return tuple(map(weakref.ref, marks.optimizers(model)))

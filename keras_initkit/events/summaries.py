@@ -9,7 +9,7 @@ import re
 import time
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import DATA_CLASS_TENSOR
 from tensorboard.compat.proto.types_pb2 import DT_DOUBLE, DT_STRING
 from tensorboard.plugins.custom_scalar import layout_pb2
@@ -27,12 +27,6 @@ _LONGEST_QUERY = 15_000  # A chart's patterns travel in one URL.
 
 def file_version() -> bytes:
     return Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString()
-
-
-def session_start(step: int) -> bytes:
-    """Makes TensorBoard drop what the run holds from `step` on, which a resumed run will redo."""
-    start = SessionLog(status=SessionLog.START)
-    return Event(wall_time=time.time(), step=step, session_log=start).SerializeToString()
 
 
 def readings(step: int, values: Readings) -> bytes:

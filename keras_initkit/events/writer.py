@@ -2,16 +2,17 @@
 
 import dataclasses
 import os
+import uuid
 from typing import Any
 
-from keras_initkit.events import summaries
-from keras_initkit.events.runs import Mark
+from keras_initkit.events import marks, summaries
+from keras_initkit.events.run_folder import Entry, RunFolder
 from keras_initkit.signal.layout import Layout
-from keras_initkit.signal.readings import layer_types, readings_of, report_of
+from keras_initkit.signal.readings import Readings, layer_types, readings_of, report_of
 from keras_initkit.signal.sample import Sample
-from keras_initkit_reports import folders
-from keras_initkit_reports.records import RecordFiles
+from keras_initkit_reports import folders, records
 from keras_initkit_reports.report import Finding
+from keras_initkit_reports.uploads import Uploads
 
 _SECOND_PICTURE = 1000  # the step before which the overview is not drawn again unprompted
 
@@ -21,8 +22,7 @@ def open_log_dir(log_dir: str | os.PathLike[str], *, check: bool) -> tuple[Any, 
     try:
         filesystem, root = folders.resolve(log_dir)
         if check:
-            filesystem.makedirs(root, exist_ok=True)
-            filesystem.pipe_file(probe := f"{root}/.probe-{os.getpid()}", b"?")
+            folders.put(filesystem, probe := f"{root}/.probe-{uuid.uuid4().hex}", b"?")
             filesystem.rm_file(probe)
     except Exception as error:
         raise OSError(
@@ -32,48 +32,71 @@ def open_log_dir(log_dir: str | os.PathLike[str], *, check: bool) -> tuple[Any, 
     return filesystem, root
 
 
+def _share_of_file(entry: Entry) -> float:
+    return records.share_of_remote_file(entry.records)
+
+
 class RunWriter:
-    """Each method raises if its write fails. What a later sample depends on is then sent again."""
+    """Each method raises if a write has failed. What a later sample depends on is then sent again."""
 
-    def __init__(self, filesystem: Any, folder: str, first_step: int) -> None:
-        self._files = RecordFiles(filesystem, folder, summaries.file_version())
-        self._unsent = [summaries.session_start(first_step)]
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._uploads = None if folder.is_local else Uploads(folder.append, _share_of_file)
+        self._unsent: list[bytes] = []
+        self._last_mark: list[bytes] = []
+        self._views: list[bytes] = []  # of `_layout`
         self._layout: Layout | None = None
-        self._findings_sent = 0
+        self._findings_sent: set[Finding] = set()
         self._pictured_step: int | None = None
-        self._last_step = first_step
+        self._step = 0
+        self._at_mark = True
 
-    def mark(self, mark: Mark, findings: list[Finding]) -> None:
+    def mark(self, mark: marks.Mark, findings: list[Finding]) -> None:
+        self._step, self._at_mark = mark.step, True
         self._queue(findings)
-        self._append(summaries.note(self._last_step, "mark", mark))
+        self._last_mark = [summaries.note(mark.step, marks.KIND, mark)]
+        self._append(*self._last_mark)
 
     def forget_findings(self) -> None:
-        self._findings_sent, self._pictured_step = 0, None
-        self._unsent.append(summaries.note(self._last_step, "restart", True))
+        self._pictured_step = None
+        self._unsent.append(summaries.note(self._step, "restart", True))
 
     def sample(self, sample: Sample, findings: list[Finding]) -> None:
         """Write `sample`, and those of the run's `findings` that are new."""
-        step = self._last_step = sample.step or 0
+        step = self._step = sample.step or 0
         if self._layout is not sample.layout:
             if self._layout is None or layer_types(self._layout) != layer_types(sample.layout):
-                self._unsent.append(summaries.note(step, "layers", layer_types(sample.layout)))
-                self._unsent.append(summaries.charts(step, [layer.name for layer in sample.layout.layers]))
+                names = [layer.name for layer in sample.layout.layers]
+                types = layer_types(sample.layout)
+                self._views = [summaries.note(step, "layers", types), summaries.charts(step, names)]
+                self._unsent += self._views
             self._layout = sample.layout
         news = self._queue(findings)
-        self._append(summaries.readings(step, readings_of(sample)))
+        self.readings(step, readings_of(sample))
         # A picture costs as much as many steps of a small model, so they come ever further apart.
         if self._pictured_step is None or news or step >= max(4 * self._pictured_step, _SECOND_PICTURE):
             self._picture(sample, findings)
 
+    def readings(self, step: int, readings: Readings) -> None:
+        self._at_mark = False
+        self._append(summaries.readings(step, readings))
+
     def last_picture(self, sample: Sample, findings: list[Finding]) -> None:
-        if (sample.step or 0) > 2 * (self._pictured_step or 0):
+        if self._pictured_step is not None and (sample.step or 0) > 2 * self._pictured_step:
             self._picture(sample, findings)
 
+    def flush(self) -> None:
+        """Wait until a remote store has everything."""
+        if self._uploads:
+            self._uploads.flush()
+            self._raise_if_failed(self._uploads)
+
     def _queue(self, findings: list[Finding]) -> bool:
-        news, self._findings_sent = findings[self._findings_sent :], len(findings)
+        news = [found for found in findings if found not in self._findings_sent]
+        self._findings_sent.update(news)
         for found in news:
             self._unsent.append(summaries.finding(found))
-            self._unsent.append(summaries.note(self._last_step, "finding", dataclasses.asdict(found)))
+            self._unsent.append(summaries.note(self._step, "finding", dataclasses.asdict(found)))
         return bool(news)
 
     def _picture(self, sample: Sample, findings: list[Finding]) -> None:
@@ -83,5 +106,19 @@ class RunWriter:
         self._append(summaries.overview(step, *overview_png(report_of(sample, findings))))
 
     def _append(self, record: bytes) -> None:
-        self._files.append([*self._unsent, record])
-        self._unsent.clear()
+        news = [*self._unsent, record]
+        context = [known for known in (*self._last_mark, *self._views) if known not in news]
+        entry = Entry(news, context, self._at_mark)
+        if self._uploads:
+            self._unsent.clear()
+            self._uploads.add(entry)
+            self._raise_if_failed(self._uploads)
+        else:
+            self._folder.append([entry])
+            self._unsent.clear()
+
+    @staticmethod
+    def _raise_if_failed(uploads: Uploads[Entry]) -> None:
+        error, uploads.error = uploads.error, None
+        if error:
+            raise error

@@ -4,6 +4,7 @@ import contextlib
 import math
 import re
 import textwrap
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from keras_initkit import _keras_private
 from keras_initkit.signal import backends
 
 _MOST_VALUES = 1 << 30
+_HOOKS = ("keras_initkit.signal.", "keras_initkit.initialization.")
 
 
 class DataError(ValueError):
@@ -26,7 +28,8 @@ def first_batch(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, 
     if any(tuple(size) in ((), (0,)) for size in sizes):
         raise ValueError("`x` holds no examples. Pass a batch, with the examples along its first axis.")
     try:  # With one step to an epoch, Keras takes arrays as one batch.
-        adapter = _keras_private.get_data_adapter(x, y, sample_weight, steps_per_epoch=1)
+        with _unsharded():
+            adapter = _keras_private.get_data_adapter(x, y, sample_weight, steps_per_epoch=1)
     except ValueError as error:
         raise ValueError(textwrap.shorten(str(error), 200)) from error
     batch = next(iter(adapter.get_numpy_iterator()), None)
@@ -37,6 +40,16 @@ def first_batch(x: Any, y: Any = None, sample_weight: Any = None) -> tuple[Any, 
         return None if array is None else keras.ops.convert_to_tensor(array)
 
     return keras.tree.map_structure(convert, keras.utils.unpack_x_y_sample_weight(batch))
+
+
+@contextlib.contextmanager
+def _unsharded() -> Iterator[None]:
+    """Every process takes the whole batch, where `fit` would give each a share."""
+    with contextlib.ExitStack() as stack:
+        if (distribution := keras.distribution.distribution()) and distribution.auto_shard_dataset:
+            stack.callback(setattr, distribution, "auto_shard_dataset", True)
+            distribution.auto_shard_dataset = False
+        yield
 
 
 def noise_for(model: Any, size: int) -> Any:
@@ -99,14 +112,41 @@ def build_for(model: Any, x: Any) -> None:
 
 @contextlib.contextmanager
 def blaming(name: str, data: Any) -> Iterator[None]:
-    """Turn the model's failure on `data`, which each backend words its own way, into one line."""
+    """Turn the model's failure on `data`, which each backend words its own way, into one line.
+
+    Running out of memory, and a fault of our own, are not the data's, and pass as they are.
+    """
     try:
-        yield
+        with _whole_tracebacks():
+            yield
     except DataError as error:
         raise ValueError(first_line(error)) from error
     except Exception as error:
+        if _is_ours(error) or backends.load().is_out_of_memory(error):
+            raise
         shapes = ", ".join(str(tuple(leaf.shape)) for leaf in keras.tree.flatten(data) if leaf is not None)
         raise ValueError(f"`{name}` of shape {shapes} does not fit the model: {first_line(error)}") from error
+
+
+def _is_ours(error: BaseException) -> bool:
+    """Whether `error` arose in this package's hooks, rather than in a layer or a loss that they called."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if isinstance(frame.f_locals.get("self"), keras.Operation | keras.Loss):
+            return False
+        if frame.f_globals.get("__name__", "").startswith(_HOOKS):
+            return True
+    return False
+
+
+@contextlib.contextmanager
+def _whole_tracebacks() -> Iterator[None]:
+    filtered = keras.config.is_traceback_filtering_enabled()
+    keras.config.disable_traceback_filtering()
+    try:
+        yield
+    finally:
+        if filtered:
+            keras.config.enable_traceback_filtering()
 
 
 def first_line(error: BaseException) -> str:

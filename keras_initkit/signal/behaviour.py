@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from keras_initkit import _activation, _keras_private
+from keras_initkit.signal.python_state import PythonState
 
 
 class Behaviour(NamedTuple):
@@ -40,12 +41,17 @@ def _relu(*arguments: float | None) -> Behaviour | None:
 
 @functools.lru_cache(maxsize=256)
 def _probe(function: Callable[..., Any]) -> Behaviour | None:
+    is_ours = (getattr(function, "__module__", None) or "").startswith(("keras.", "keras_initkit."))
+    python = None if is_ours else PythonState()  # The user's may draw random numbers.
     try:
         if not _activation.is_elementwise(function):
             return None
         values = _activation.evaluate(function, np.array([-1e4, -2e3, 0, 2e3, 1e4]))[:, 0]
     except Exception:  # It needs the layer's own shapes, so it is not a function of one number.
         return None
+    finally:
+        if python:
+            python.restore()
     low, near_low, at_zero, near_high, high = values.tolist()
     flat_below, flat_above = abs(low - near_low) < 1e-3, abs(high - near_high) < 1e-3
     rectifies = flat_below and abs(low) < 1e-6 and abs(at_zero) < 1e-6 and high > 0

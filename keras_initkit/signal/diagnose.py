@@ -63,7 +63,7 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
     def run(values: list[Tensor], data: Any, grad: Callable[..., list[Tensor]]) -> Tensor:
         state = list(zip(variables, values, strict=True))
         with keras.StatelessScope(state) as scope:
-            recorder = Recorder(model, select)
+            recorder = Recorder(model, select, follows_updates=False)
 
         def loss(weights: list[Tensor]) -> Tensor:
             mapping = state + list(zip(trainable, weights, strict=True))
@@ -74,7 +74,7 @@ def _measure(model: Any, data: Any, select: walk.Selector | None, scale: float) 
         with recorder.listening():
             gradients = grad(loss, [scope.get_current_value(variable) for variable in trainable])
         recorder.on_gradients(gradients, trainable, {"scale": scale, "may_skip": True})
-        vector = recorder.pack(layouts, updated=False)
+        vector = recorder.pack(layouts)
         if recorder.error:
             raise recorder.error
         return vector

@@ -21,6 +21,7 @@ FIELDS = {
     "scatter": np.nan,
     "scale": 1.0,
     "may_skip": 0.0,
+    "wait": 0.0,  # batches until an optimizer that accumulates applies this gradient
     "dead": np.nan,
     "saturated": np.nan,
     "change": np.nan,

@@ -26,7 +26,7 @@ class Ledger:
         value = self.backend.detach(x, self.trace)
         if value is None or "float" not in str(value.dtype) or 0 in tuple(value.shape)[1:]:
             return None
-        return value
+        return self.backend.whole(value)
 
     def measure(self, summarize: Callable[..., Row], shape: Any, *args: Any, **static: Any) -> Row:
         """The row that `summarize` gives, with a `count` from `shape` unless it has its own."""

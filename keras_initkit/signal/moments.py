@@ -33,9 +33,10 @@ def summarize(x: Tensor, mask: Tensor | None = None) -> dict[str, Tensor]:
     summary = {"picks": backend.pick(matrix, _places)}
     if keep is None:
         summary["total"], summary["scatter"] = backend.total_and_scatter(matrix)
-        return summary | ({"count": ops.cast(ops.size(matrix), "float32")} if None in tuple(x.shape) else {})
+        return summary | ({"count": backend.count(matrix)} if None in tuple(x.shape) else {})
     kept = ops.cast(keep, matrix.dtype)
-    count = backend.total(kept) * ops.cast(ops.shape(matrix)[1], matrix.dtype)
+    repeats = backend.count(matrix[:1]) if keep.shape[1] == 1 else 1.0  # elements for each entry of `keep`
+    count = backend.total(kept) * ops.cast(repeats, matrix.dtype)
     total = backend.total(ops.where(keep, matrix, 0))
     scatter = backend.sum_of_squares(ops.where(keep, matrix - total / count, 0))
     picks = ops.where(backend.pick(kept, _places) > 0, summary["picks"], np.nan)
@@ -49,13 +50,13 @@ def summarize_alike(tensors: list[Tensor], later: list[Tensor] | None, *, pick: 
     """
     backend, summary = backends.load(), {}
     if len(tensors) == 1:
-        x = backend.as_matrix(tensors[0])
+        x = backend.reshape(tensors[0], (-1, (1, *tensors[0].shape)[-1]))  # Widening it would be a copy.
         summary["total"], summary["scatter"] = backend.total_and_scatter(x)
     else:
         shape = (len(tensors), -1, (1, *tensors[0].shape)[-1])
         x = backend.reshape(backend.as_matrix(backend.stack(tensors)), shape)
         summary["total"] = total = backend.total(x, (1, 2))
-        deviations = x - backend.reshape(total / (x.shape[1] * x.shape[2]), (-1, 1, 1))
+        deviations = x - backend.reshape(total / float(x.shape[1] * x.shape[2]), (-1, 1, 1))
         summary["scatter"] = backend.total(deviations * deviations, (1, 2))
     if pick:
         summary["picks"] = backend.pick(x, _places)
@@ -87,12 +88,15 @@ def summarize_activation(
 
 
 def _rows_to_keep(x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """`x` as a matrix, and a column that says which of its rows are not padding."""
+    """`x` as a matrix, and which of its rows are not padding, or which elements for a mask of full rank."""
+    matrix = backends.load().as_matrix(x)
     if mask is None:
-        return backends.load().as_matrix(x), None
+        return matrix, None
+    mask = ops.cast(mask, "bool")
+    if len(mask.shape) == len(x.shape):
+        return matrix, ops.reshape(ops.broadcast_to(mask, ops.shape(x)), ops.shape(matrix))
     mask = mask[(...,) + (None,) * (len(x.shape) - 1 - len(mask.shape))]
-    keep = ops.broadcast_to(ops.cast(mask, "bool"), ops.shape(x)[:-1])
-    return backends.load().as_matrix(x), ops.reshape(keep, (-1, 1))
+    return matrix, ops.reshape(ops.broadcast_to(mask, ops.shape(x)[:-1]), (-1, 1))
 
 
 def mask_fits(x: Tensor, mask: Any) -> bool:

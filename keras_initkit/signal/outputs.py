@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
@@ -17,13 +17,22 @@ from keras_initkit.signal.chain import KernelChain
 from keras_initkit.signal.layout import LayerInfo
 from keras_initkit.signal.ledger import Ledger
 from keras_initkit.signal.loss_scales import LossScales
+from keras_initkit.signal.masks import Masks
 from keras_initkit.signal.walk import Site, has_kernel
+
+
+class Shares(NamedTuple):
+    """Processes that each take the mean loss of their share of a batch, and average their gradients."""
+
+    processes: int
+    maximum: Callable[[Tensor], Tensor]  # over all of them
 
 
 class OutputRecorder:
     def __init__(self, model: Any, ledger: Ledger, scales: LossScales) -> None:
         self.layers: list[LayerInfo] = []
         self._ledger, self._scales, self._backend = ledger, scales, ledger.backend
+        self._masks = Masks()
         self._calls: Counter[str] = Counter()
         self._chain, self._kernels_before = KernelChain(model), list[int]()
         self._channels_first = False  # An activation layer doesn't say, so it goes by the layer before.
@@ -38,31 +47,36 @@ class OutputRecorder:
 
         def record_output(output: Any) -> Any:
             index = next(indices)
-            if (value := self._ledger.detach(output)) is None:
-                return output
+            mask = self._masks.of_output(site, inputs, output)
+            if not site.tapped or (value := self._ledger.detach(output)) is None:
+                return self._masks.remember(output, mask)
             self._calls[site.path] = call + 1
             name = site.path + (f"/call_{call}" if call else "") + (f"/output_{index}" if index else "")
-            mask = _keras_private.get_mask(output)
-            keep = self._keep(value, _steps_taken(operation, inputs) if mask is None else mask)
+            keep = self._keep(mask)
             units = value.shape[1 if self._channels_first else -1] if len(value.shape) > 1 else 1
             behaviour = None if index else behaviour_of(operation)
             layer = LayerInfo(name, type(operation).__name__, units or 1, mixes, behaviour)
             self._record_activation(layer, value, keep)
-            return self._tap(name, output, keep) if backward else output
+            return self._masks.remember(self._tap(name, output, keep) if backward else output, mask)
 
-        return _map_leaves(record_output, outputs) if site.tapped else outputs
+        recorded = _map_leaves(record_output, outputs)
+        return recorded if site.tapped else outputs
 
-    def finish(self) -> None:
+    def finish(self, shares: Shares | None) -> None:
         rows = self._ledger.rows
         for index, layer in enumerate(self.layers):
             self.layers[index] = layer._replace(part=self._chain.part_at(self._kernels_before[index]))
             names = (layer.name,)
             if "peaks" in (row := rows["activation", names]):
-                row["dead"] = self._backend.fraction_not_positive(row.pop("peaks"))
+                peaks = row.pop("peaks")
+                row["dead"] = self._backend.fraction_not_positive(shares.maximum(peaks) if shares else peaks)
             if ("logits", names) in rows:
                 rows["gradient", names] = rows.pop(("logits", names))
             if ("gradient", names) in rows:
-                rows["gradient", names] |= self._scales.of(layer.name)
+                gradient = rows["gradient", names]
+                gradient |= self._scales.of(layer.name)
+                if shares:
+                    gradient["scale"] = gradient.get("scale", 1.0) * shares.processes
 
     def _record_activation(self, layer: LayerInfo, x: Tensor, keep: Tensor | None) -> None:
         self.layers.append(layer)
@@ -75,7 +89,7 @@ class OutputRecorder:
         self._chain.append(layer, x)
         # What enters the first kernel is the yardstick for the variances after it.
         if self._chain.length == 1 and (value := self._ledger.detach(x)) is not None:
-            keep = self._keep(value, _keras_private.get_mask(x))
+            keep = self._keep(self._masks.of(x))
             self._ledger.rows["input", ("",)] = self._ledger.measure(moments.summarize, x.shape, value, keep)
 
     def _record_gradient(self, kind: str, name: str, keep: Any, gradient: Tensor) -> None:
@@ -97,9 +111,9 @@ class OutputRecorder:
             _keras_private.set_mask(tapped, mask)
         return tapped
 
-    def _keep(self, x: Tensor, mask: Any) -> Tensor | None:
-        fits = mask is not None and moments.mask_fits(x, mask)
-        return self._backend.detach(mask, self._ledger.trace) if fits else None
+    def _keep(self, mask: Any) -> Tensor | None:
+        keep = self._backend.detach(mask, self._ledger.trace)
+        return None if keep is None else self._backend.whole(keep)
 
 
 def _map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
@@ -112,13 +126,3 @@ def _map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
     if isinstance(nest, list | tuple):
         return getattr(nest, "_make", type(nest))([_map_leaves(function, item) for item in nest])
     return function(nest)
-
-
-def _steps_taken(operation: Any, inputs: Any) -> Tensor | None:
-    """The mask of a recurrent layer's output sequence, which the layer obeys but does not pass on."""
-    if not (inputs and isinstance(operation, keras.layers.RNN | keras.layers.Bidirectional)):
-        return None
-    mask = _keras_private.get_mask(inputs[0])
-    if mask is None or not operation.return_sequences:
-        return None
-    return keras.ops.flip(mask, axis=1) if getattr(operation, "go_backwards", False) else mask

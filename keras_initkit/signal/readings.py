@@ -54,6 +54,13 @@ def readings_of(sample: Sample) -> Readings:
     return Readings(scalar_tags, values[present], histogram_tags, histograms(picks[drawn], counts[drawn]))
 
 
+def update_readings(layout: Layout, ratios: Array) -> Readings:
+    """Those of the update `ratios` that are not NaN."""
+    known = np.flatnonzero(~np.isnan(ratios))
+    tags = tuple(f"update_ratio/{layout.weights[row].name}" for row in known)
+    return Readings(tags, ratios[known], (), np.empty(0))
+
+
 @functools.lru_cache(maxsize=16)
 def _tags(layout: Layout, present: bytes, drawn: bytes) -> tuple[tuple[str, ...], tuple[str, ...]]:
     def tags(of_layers: Iterable[str], of_weights: Iterable[str], wanted: bytes) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The statistics of one step, on the host, unpacked from the vector that a `Recorder` made."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,7 +39,12 @@ class Sample:
     dead_fraction: Array  # These three are NaN where they have no meaning.
     saturated_fraction: Array
     update_ratio: Array
+    until_update: Array  # for each weight, the batches after this one until its gradient is applied
     skipped: bool  # The loss scaler dropped this step's gradients, and they are left out here too.
+
+    def with_updates(self, ratios: Array) -> "Sample":
+        """This sample, with those of the update `ratios` that are not NaN."""
+        return replace(self, update_ratio=np.where(np.isnan(ratios), self.update_ratio, ratios))
 
 
 @np.errstate(all="ignore")
@@ -53,7 +58,7 @@ def unpack(vectors: Array, layouts: Layouts, step: int | None) -> Sample:
     padded = [np.concatenate([vector, DEFAULTS]) for vector in vectors]
     tables, all_picks = ([vector.take(places) for vector in padded] for places in layout.sources)
     table, picks = _merge(tables, all_picks, mirrored=slice(edges[2], edges[4]))
-    count, total, scatter, scale, may_skip, dead, saturated, change = table
+    count, total, scatter, scale, may_skip, wait, dead, saturated, change = table
 
     mean, variance = total / count, scatter / count
     finite = np.isfinite(mean)
@@ -62,6 +67,10 @@ def unpack(vectors: Array, layouts: Layouts, step: int | None) -> Sample:
         values = picks[row][~np.isnan(picks[row])]
         variance[row] = values.var(dtype=float) if values.size else variance[row]
     skipped = False
+    overflowed = ((may_skip > 0) & ~finite & (count > 0))[weight_gradient].any()
+    # An optimizer that was not called, still accumulates, or skips the step has made no update to measure.
+    idle = (count == 0) | (wait > 0) | (overflowed & (may_skip > 0))
+    updated = ~idle[weight_gradient] | ((change[weight] != 0) & (wait[weight_gradient] == 0))
     if (scale != 1).any():
         mean, variance, picks = mean / scale, variance / scale**2, picks / np.float32(scale[:, None])
         # While a loss scale settles, it overflows healthy gradients. Below 1 it is no longer the cause.
@@ -82,7 +91,8 @@ def unpack(vectors: Array, layouts: Layouts, step: int | None) -> Sample:
         input=moments(first_input),
         dead_fraction=np.where(finite[activation], dead[activation], np.nan),
         saturated_fraction=saturated[activation] / count[activation],
-        update_ratio=np.where(norm > 0, np.sqrt(change[weight] / norm), np.nan),
+        update_ratio=np.where((norm > 0) & updated, np.sqrt(change[weight] / norm), np.nan),
+        until_update=wait[weight_gradient].astype(int),
         skipped=skipped,
     )
 

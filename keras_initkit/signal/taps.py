@@ -22,6 +22,8 @@ class Listener(Protocol):
     def on_output(self, operation: Any, inputs: Any, outputs: Any) -> Any:
         """Returns the outputs that the model goes on with."""
 
+    def on_assign(self, variable: Any) -> None: ...
+
     def on_scale_loss(self) -> None: ...
 
     def on_update(self, optimizer: Any, gradients: list[Any], variables: list[Any]) -> None: ...
@@ -40,25 +42,31 @@ _OPTIMIZERS = {
 
 _thread = _Thread()
 _lock = threading.Lock()
-_listening = 0
+_listening: set[object] = set()
 _hooks = contextlib.ExitStack()
 
 
 @contextlib.contextmanager
 def listening(listener: Listener, model: Any) -> Iterator[None]:
     """Tell `listener` what this thread does with layers and optimizers."""
-    global _listening
-    with _lock:
-        if not _listening:
-            _install()
-        _listening += 1
     # Rematerializing the model as a whole would hide every layer, and saves nothing at the peak.
+    with _hooked(), _switch_to(listener), replaced(model, _keras_private.REMAT_MODE, None):
+        yield
+
+
+@contextlib.contextmanager
+def _hooked() -> Iterator[None]:
+    """The first thread in installs the hooks, and the last one out removes them."""
+    entry = object()
     try:
-        with _switch_to(listener), replaced(model, _keras_private.REMAT_MODE, None):
-            yield
+        with _lock:
+            if not _listening:
+                _install()
+            _listening.add(entry)
+        yield
     finally:
         with _lock:
-            _listening -= 1
+            _listening.discard(entry)
             if not _listening:
                 _hooks.close()
 
@@ -77,6 +85,7 @@ def _install() -> None:
     _hook(keras.Operation, "__call__", _call_operation)
     _hook(*_keras_private.BUILD_ON_FIRST_CALL, _build)
     _hook(*_keras_private.REMAT, _remat)
+    _hook(*_keras_private.ASSIGN, _assign)
     for name in _keras_private.FUSES_DIRECTIONS:
         _hook(keras.layers.Bidirectional, name, never)
     for owner in _OPTIMIZERS:
@@ -91,8 +100,8 @@ def _install() -> None:
 
 def _hook(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     original = getattr(owner, name)
-    setattr(owner, name, _dispatcher(original, hook))
     _hooks.callback(setattr, owner, name, original)
+    setattr(owner, name, _dispatcher(original, hook))
 
 
 @functools.lru_cache(maxsize=32)
@@ -134,6 +143,12 @@ def _remat(listener: Listener, original: Any, function: Any) -> Any:
             return function(*args, **kwargs)
 
     return original(unheard)
+
+
+def _assign(listener: Listener, original: Any, variable: Any, value: Any) -> Any:
+    with _keras_private.stored_precision():
+        listener.on_assign(variable)
+    return original(variable, value)
 
 
 def _scale_loss(listener: Listener, original: Any, optimizer: Any, loss: Any) -> Any:

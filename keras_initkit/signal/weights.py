@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from keras_initkit.signal import moments
@@ -18,12 +18,14 @@ _LARGEST_STACKED, _STACK = 1 << 14, 1 << 18  # elements
 class _Weight(NamedTuple):
     info: WeightInfo
     variable: Any
-    before: Tensor
+    before: Tensor | None  # None where no update is followed
 
 
 class WeightRecorder:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._backend = ledger, ledger.backend
+    """It follows the update of each trainable weight from its `snapshot`, unless that is None."""
+
+    def __init__(self, ledger: Ledger, snapshot: Callable[[Any], Tensor] | None) -> None:
+        self._ledger, self._backend, self._snapshot = ledger, ledger.backend, snapshot
         self._weights: dict[int, _Weight] = {}  # by the variable's id
         self._differentiated: set[str] = set()
 
@@ -31,35 +33,59 @@ class WeightRecorder:
     def infos(self) -> list[WeightInfo]:
         return [weight.info for weight in self._weights.values()]
 
-    def remember(self, site: Site) -> None:
-        """Take the present value of each weight of `site` that is new."""
-        for path, variable in site.weights.items():
-            if id(variable) not in self._weights:
+    def remember(self, sites: Iterable[Site]) -> None:
+        """Take the present value of each weight that is new. A frozen one is measured at once, in place."""
+        at_once = []
+        for site in sites:
+            for path, variable in site.weights.items():
+                if id(variable) in self._weights:
+                    continue
                 has_units = variable.trainable and is_kernel(variable) and variable.shape[-1] > 1
                 info = WeightInfo(path, site.path, type(site.operation).__name__, has_units)
-                self._weights[id(variable)] = _Weight(info, variable, self._backend.snapshot(variable))
+                before = self._snapshot(variable) if self._snapshot and variable.trainable else None
+                self._weights[id(variable)] = weight = _Weight(info, variable, before)
+                if before is None:
+                    at_once.append(weight)
+        for group in _alike(at_once):
+            self._record("weight", group, self._values(group), None)
 
-    def record_gradients(self, gradients: list[Any], variables: list[Any], scale: Scale) -> list[str]:
+    def record_gradients(
+        self, gradients: list[Any], variables: list[Any], scale: Scale, waits: dict[int, Tensor]
+    ) -> list[str]:
         """Returns the paths of the weights that have a gradient."""
-        known, found = [], {}
-        for gradient, variable in zip(gradients, variables, strict=False):
-            if (weight := self._weights.get(id(variable))) and (
-                x := self._ledger.detach(gradient)
-            ) is not None:
-                known.append(weight)
-                found[weight.info.name] = self._backend.shaped_like(x, variable)
+        by_id = {id(variable): gradient for gradient, variable in zip(gradients, variables, strict=False)}
+        known = [
+            weight
+            for key, weight in self._weights.items()
+            if self._backend.detach(by_id.get(key), self._ledger.trace) is not None
+        ]
         # A weight's later updates in the step no longer start from the value that we log.
         for group in _alike(weight for weight in known if weight.info.name not in self._differentiated):
-            values = [self._backend.sum_over_replicas(found[weight.info.name]) for weight in group]
-            self._record("weight_gradient", group, values, None).update(scale)
-        self._differentiated.update(found)
-        return list(found)
+            values = [self._gradient(weight, by_id[id(weight.variable)]) for weight in group]
+            row = self._record("weight_gradient", group, values, None)
+            row.update(scale)
+            if waits:
+                row["wait"] = self._waits(group, waits)
+        names = [weight.info.name for weight in known]
+        self._differentiated.update(names)
+        return names
 
-    def finish(self, *, updated: bool) -> None:
-        for group in _alike(self._weights.values()):
-            moved = updated and group[0].variable.trainable
-            after = [self._ledger.detach(weight.variable.value) for weight in group] if moved else None
-            self._record("weight", group, [weight.before for weight in group], after)
+    def finish(self) -> None:
+        for group in _alike(weight for weight in self._weights.values() if weight.before is not None):
+            before = [self._backend.whole(weight.before) for weight in group]
+            self._record("weight", group, before, self._values(group))
+
+    def _gradient(self, weight: _Weight, gradient: Any) -> Tensor:
+        value = self._backend.shaped_like(self._ledger.detach(gradient), weight.variable)
+        return self._backend.sum_over_replicas(value)
+
+    def _waits(self, group: list[_Weight], waits: dict[int, Tensor]) -> Tensor:
+        with self._backend.resume(self._ledger.trace):
+            none = 0 * next(iter(waits.values()))
+            return self._backend.stack([waits.get(id(weight.variable), none) for weight in group])
+
+    def _values(self, group: list[_Weight]) -> list[Tensor]:
+        return [self._ledger.detach(weight.variable.value) for weight in group]
 
     def _record(self, kind: str, group: list[_Weight], values: list[Tensor], after: Any) -> Row:
         shape, names = group[0].variable.shape, tuple(weight.info.name for weight in group)

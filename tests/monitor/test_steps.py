@@ -113,7 +113,7 @@ def test_one_monitor_with_a_second_model_starts_afresh(tmp_path):
     assert (logged_steps(tmp_path), logged_steps(tmp_path / "run_2"), monitor.report.step) == ([0, 4], [0], 0)
 
 
-def test_a_backup_from_mid_epoch_replaces_the_steps_that_were_lost(tmp_path):
+def test_a_backup_from_mid_epoch_starts_a_run_at_its_step(tmp_path):
     def backup():
         return keras.callbacks.BackupAndRestore(tmp_path / "backup", save_freq=3)
 
@@ -122,8 +122,8 @@ def test_a_backup_from_mid_epoch_replaces_the_steps_that_were_lost(tmp_path):
     assert logged_steps(tmp_path / "logs") == [0, 1, 2, 3, 4]
     forget_models()
     fit(mlp(), tmp_path / "logs", X, Y, batch_size=8, epochs=2, every=100, callbacks=[backup()])
-    assert logged_steps(tmp_path / "logs")[:4] == [0, 1, 2, 3]
-    assert 4 not in logged_steps(tmp_path / "logs")
+    assert logged_steps(tmp_path / "logs") == [0, 1, 2, 3, 4]
+    assert logged_steps(tmp_path / "logs/run_2") == [3, 10]
 
 
 @pytest.mark.parametrize("ending", ["normal", "interrupt"])

@@ -94,7 +94,9 @@ def test_gradients_come_before_scaling_clipping_and_accumulation(tmp_path, optim
     scalars, expected = scalars_at(tmp_path), backprop.step(before, x, y)[0]
     assert without("update", scalars) == pytest.approx(without("update", expected), rel=1e-3)
     change = np.linalg.norm(model.get_weights()[0] - before[0]) / np.linalg.norm(before[0])
-    assert scalars["update_ratio/first/kernel"] == pytest.approx(change, rel=1e-3)
+    accumulating = model.optimizer.gradient_accumulation_steps
+    ratio = scalars.get("update_ratio/first/kernel")
+    assert ratio == (None if accumulating else pytest.approx(change, rel=1e-3))
 
 
 @pytest.mark.parametrize(("policy", "tolerance"), [("mixed_float16", 0.03), ("mixed_bfloat16", 0.2)])
@@ -232,3 +234,21 @@ def test_moving_statistics_are_logged_as_the_step_found_them(tmp_path):
     series = read_events(tmp_path)["weight_variance/norm/moving_mean"]
     assert series == pytest.approx({0: 0, 1: (x[:32].mean(0) / 2).var()}, rel=1e-3)
     assert to_numpy(model.layers[0].moving_mean).any()
+
+
+def test_padding_is_left_out_inside_attention_and_after_a_recurrent_layer(tmp_path):
+    def activations(tokens, folder):
+        keras.utils.set_random_seed(0)
+        inputs = keras.Input((None,), dtype="int32")
+        h = layers.Embedding(20, 6, mask_zero=True, embeddings_initializer="he_normal", name="embed")(inputs)
+        h = layers.MultiHeadAttention(2, 3, dropout=1e-9, name="mha")(h, h)
+        h = layers.Dense(3, name="after")(layers.GRU(4, return_sequences=True, name="gru")(h))
+        model = compiled(keras.Model(inputs, h), loss=lambda y, out: ops.sum(out[:, 0], axis=-1))
+        fit(model, tmp_path / folder, tokens, data()[1])
+        scalars = scalars_at(tmp_path / folder)
+        return [value for tag, value in scalars.items() if tag.startswith("activation_variance")]
+
+    tokens = np.random.default_rng(0).integers(1, 20, (32, 3))
+    expected = activations(tokens, "short")
+    assert len(expected) == 10
+    assert activations(np.pad(tokens, [(0, 0), (0, 9)]), "padded") == pytest.approx(expected, rel=1e-3)

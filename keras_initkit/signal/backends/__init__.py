@@ -28,11 +28,22 @@ class Backend(Protocol):
     def detach(self, x: Any, trace: object) -> Tensor | None:
         """The dense value of `x`, cut from autodiff, or None if it can't be carried out to `trace`."""
 
+    def whole(self, x: Tensor) -> Tensor:
+        """`x` as one tensor that every function here takes, even if processes hold it in shards."""
+
     def shaped_like(self, gradient: Tensor, variable: Any) -> Tensor:
         """`gradient`, with its static shape known."""
 
     def snapshot(self, variable: Any) -> Tensor:
         """The value of `variable` now, which later assignments don't change."""
+
+    def snapshot_on_host(self, variable: Any) -> Tensor:
+        """A snapshot that takes none of an accelerator's memory."""
+
+    def restore(self, variable: Any, snapshot: Tensor) -> None: ...
+
+    def generators(self) -> list[Any]:
+        """The backend's own global random generators."""
 
     def tap(self, x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
         """An identity that passes d loss / d x to `on_gradient` on the way back."""
@@ -46,6 +57,9 @@ class Backend(Protocol):
     def as_matrix(self, x: Tensor) -> Tensor:
         """`x` with all axes but the last flattened into rows, in float32 or wider."""
 
+    def count(self, x: Tensor) -> Tensor | float:
+        """The number of elements, as a float, since integers of 32 bits don't reach."""
+
     def stack(self, tensors: Sequence[Tensor]) -> Tensor: ...
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor: ...
@@ -57,11 +71,11 @@ class Backend(Protocol):
     def total_and_scatter(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The sum of the elements, and that of their squared deviations from the mean.
 
-        It must hold when the variance is tiny beside the mean, where `E[x^2] - E[x]^2` cancels.
+        `x` may have any shape and precision. It must hold when the variance is tiny beside the mean,
+        where `E[x^2] - E[x]^2` cancels.
         """
 
-    def squared_distance(self, snapshot: Tensor, x: Tensor) -> Tensor:
-        """It may overwrite `snapshot`."""
+    def squared_distance(self, snapshot: Tensor, x: Tensor) -> Tensor: ...
 
     def peaks(self, x: Tensor) -> Tensor:
         """The largest element in each column of matrix `x`."""
@@ -76,6 +90,14 @@ class Backend(Protocol):
         """All the arguments, flattened and end to end, in one float32 vector."""
 
     def sum_over_replicas(self, x: Tensor) -> Tensor: ...
+
+    def bit_sums(self, tensors: Sequence[Tensor]) -> list[int]:
+        """A checksum of each tensor, the same on any backend and however the tensor is sharded.
+
+        It is the sum, with wraparound, of the bits read as integers of the elements' size, up to 32 bits.
+        """
+
+    def is_out_of_memory(self, error: BaseException) -> bool: ...
 
     def differentiate(self, run: Callable[..., Any], variables: list[Any], data: Any) -> Tensor:
         """Return `run(values, data, grad)`, where `grad(loss, values)` differentiates `loss(values)`."""

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.extend
 import jax.numpy as jnp
+import keras
 import numpy as np
 
 from keras_initkit.signal.backends import Tensor
@@ -19,6 +20,7 @@ _RUN_ONCE = {
     "xla_llvm_disable_expensive_passes": True,
     "xla_gpu_autotune_level": 0,
 }
+_LONGEST_INDEXED = 2**31 - 1  # Indices have 32 bits.
 
 
 def trace() -> object:
@@ -37,12 +39,28 @@ def detach(x: Any, trace: object) -> Tensor | None:
     return x if isinstance(x, jax.Array) and x.size else None
 
 
+def whole(x: Tensor) -> Tensor:
+    return x
+
+
 def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
     return gradient
 
 
 def snapshot(variable: Any) -> Tensor:
     return variable.value
+
+
+def snapshot_on_host(variable: Any) -> Tensor:
+    return np.array(variable.value)
+
+
+def restore(variable: Any, snapshot: Tensor) -> None:
+    variable.assign(snapshot)
+
+
+def generators() -> list[Any]:
+    return []
 
 
 def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
@@ -75,6 +93,10 @@ def as_matrix(x: Tensor) -> Tensor:
     return jnp.atleast_1d(x).reshape(-1, *x.shape[-1:] or (1,)).astype(jnp.promote_types(x.dtype, "float32"))
 
 
+def count(x: Tensor) -> float:
+    return float(x.size)
+
+
 stack, reshape, total = jnp.stack, jnp.reshape, jnp.sum
 
 
@@ -83,7 +105,8 @@ def sum_of_squares(x: Tensor) -> Tensor:
 
 
 def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
-    return x.sum(), sum_of_squares(x - x.sum() / x.size)
+    x = as_matrix(x)
+    return x.sum(), sum_of_squares(x - x.sum() / count(x))
 
 
 @jax.jit
@@ -101,7 +124,9 @@ def fraction_not_positive(peaks: Tensor) -> Tensor:
 
 
 def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
-    rows, columns = np.divmod(places(*x.shape[-2:]), x.shape[-1])  # Flattening would gather a sharded x.
+    height, width = (min(length, _LONGEST_INDEXED) for length in x.shape[-2:])
+    x = x[..., :height, :width]
+    rows, columns = np.divmod(places(height, width), width)  # Flattening would gather a sharded x.
     return x.at[..., rows, columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
@@ -115,9 +140,34 @@ def sum_over_replicas(x: Tensor) -> Tensor:
     return x  # Arrays are global already.
 
 
+def bit_sums(tensors: Sequence[Tensor]) -> list[int]:
+    # One small program for each shape, which other models share, where one for all would be compiled anew.
+    return [int(total.addressable_data(0)) for total in [_bit_sum(jnp.asarray(x)) for x in tensors]]
+
+
+@jax.jit
+def _bit_sum(x: Tensor) -> Tensor:
+    integers = jnp.dtype(f"int{8 * min(x.dtype.itemsize, 4)}")
+    return jnp.sum(jax.lax.bitcast_convert_type(x, integers), dtype=integers)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    said = "RESOURCE_EXHAUSTED" in str(error) or "out of memory" in str(error).lower()
+    # Once a function has run, its errors come as ValueErrors.
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError | ValueError) and said)
+
+
+def replicated() -> Any:
+    """The sharding of a value that every process can read, under a Keras distribution."""
+    distribution = keras.distribution.distribution()
+    return distribution and jax.NamedSharding(distribution.device_mesh.backend_mesh, jax.P())
+
+
 def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> Tensor:
     def grad(loss: Callable[..., Tensor], values: list[Tensor]) -> list[Tensor]:
         return jax.grad(loss)(values)
 
-    compiled = jax.jit(functools.partial(run, grad=grad), compiler_options=_RUN_ONCE)
+    compiled = jax.jit(
+        functools.partial(run, grad=grad), out_shardings=replicated(), compiler_options=_RUN_ONCE
+    )
     return compiled([variable.value for variable in variables], data)

@@ -11,6 +11,10 @@ import tensorflow as tf
 from keras_initkit._keras_private import LOGITS
 from keras_initkit.signal.backends import Tensor
 
+_LARGEST_COPIED = (
+    1 << 20
+)  # elements. A larger tensor is centred only where its mean would drown its variance.
+
 
 def trace() -> object:
     return None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
@@ -53,12 +57,30 @@ def detach(x: Any, trace: object) -> Tensor | None:
     return None if x.shape.rank is None else x
 
 
+def whole(x: Tensor) -> Tensor:
+    return x
+
+
 def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
     return tf.ensure_shape(gradient, variable.shape)
 
 
 def snapshot(variable: Any) -> Tensor:
     return tf.convert_to_tensor(variable)  # Assignments copy on write.
+
+
+def snapshot_on_host(variable: Any) -> Tensor:
+    value = snapshot(variable)
+    with tf.device("CPU:0"):
+        return tf.identity(value)
+
+
+def restore(variable: Any, snapshot: Tensor) -> None:
+    variable.assign(snapshot)
+
+
+def generators() -> list[Any]:
+    return []
 
 
 def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
@@ -93,6 +115,12 @@ def as_matrix(x: Tensor) -> Tensor:
     return tf.cast(tf.reshape(x, [-1, width]), x.dtype if x.dtype.size >= 4 else tf.float32)
 
 
+def count(x: Tensor) -> Tensor | float:
+    if x.shape.is_fully_defined():
+        return float(x.shape.num_elements())
+    return tf.reduce_prod(tf.cast(tf.shape(x, tf.int64), tf.float32))  # Under XLA, tf.size wraps at 2**31.
+
+
 stack, reshape, total = tf.stack, tf.reshape, tf.reduce_sum
 
 
@@ -101,8 +129,14 @@ def sum_of_squares(x: Tensor) -> Tensor:
 
 
 def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
+    x = as_matrix(x)
     summed = total(x)
-    return summed, sum_of_squares(x - summed / tf.cast(tf.size(x, tf.int64), x.dtype))
+    mean = summed / tf.cast(count(x), x.dtype)
+    if (x.shape.num_elements() or 0) <= _LARGEST_COPIED:
+        return summed, sum_of_squares(x - mean)
+    squares = sum_of_squares(x)
+    scatter = squares - summed * mean
+    return summed, tf.cond(scatter >= squares / 4, lambda: scatter, lambda: sum_of_squares(x - mean))
 
 
 def squared_distance(snapshot: Tensor, x: Tensor) -> Tensor:
@@ -118,13 +152,16 @@ def fraction_not_positive(peaks: Tensor) -> Tensor:
 
 
 def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
-    flat = tf.reshape(x, [*x.shape[:-2], -1])
+    if x.shape.rank > 2:  # a stack of small weights
+        return tf.gather(tf.reshape(x, [*x.shape[:-2], -1]), places(*x.shape[-2:]), axis=-1)
+    height, width = x.shape if x.shape.is_fully_defined() else tf.unstack(tf.shape(x, tf.int64))
+    flat = places(height, width)
+    indices = tf.stack([flat // width, flat % width], axis=1)  # Under XLA, an axis ends at 2**31.
     if x.shape.num_elements():
-        return tf.gather(flat, places(*x.shape[-2:]), axis=-1)
-    indices = places(*tf.unstack(tf.shape(x, tf.int64)))
-    nothing = tf.fill(indices.shape, tf.constant(float("nan"), x.dtype))
+        return tf.gather_nd(x, indices)
+    nothing = tf.fill(flat.shape, tf.constant(float("nan"), x.dtype))
     # A replica's share of the last batch can be empty.
-    return tf.cond(tf.size(x, tf.int64) > 0, lambda: tf.gather(flat, indices), lambda: nothing)
+    return tf.cond(tf.greater(height, 0), lambda: tf.gather_nd(x, indices), lambda: nothing)
 
 
 def pack(numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[Tensor]) -> Tensor:
@@ -136,6 +173,19 @@ def pack(numbers: Sequence[float], scalars: Sequence[Tensor], arrays: Sequence[T
 def sum_over_replicas(x: Tensor) -> Tensor:
     replica = tf.distribute.get_replica_context()
     return x if replica is None or replica.num_replicas_in_sync == 1 else replica.all_reduce("SUM", x)
+
+
+def bit_sums(tensors: Sequence[Tensor]) -> list[int]:
+    def bit_sum(x: Tensor) -> Tensor:
+        integers = tf.bitcast(x, f"int{8 * min(x.dtype.size, 4)}")
+        return tf.reduce_sum(integers)
+
+    return [int(total) for total in [bit_sum(tf.convert_to_tensor(x)) for x in tensors]]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    said = isinstance(error, tf.errors.OpError) and "out of memory" in error.message.lower()  # under XLA
+    return said or isinstance(error, MemoryError | tf.errors.ResourceExhaustedError)
 
 
 def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> Tensor:

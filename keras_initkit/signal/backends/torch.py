@@ -6,8 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch.distributed.tensor import DTensor
 
 from keras_initkit.signal.backends import Function, Tensor
+
+# Larger tensors are summed in pieces. That keeps temporaries small and float32 sums exact enough,
+# and CUDA's dot product takes fewer than 2**31 elements.
+_PIECE = 1 << 22
 
 
 def trace() -> object:
@@ -19,9 +24,24 @@ resume = untraced = contextlib.nullcontext
 
 @contextlib.contextmanager
 def eagerly() -> Iterator[None]:
-    with torch.no_grad(), torch.random.fork_rng():
-        torch.manual_seed(0)
+    with torch.no_grad(), _keeping_generators():
+        for generator in generators():
+            generator.manual_seed(0)
         yield
+
+
+def _keeping_generators() -> contextlib.AbstractContextManager[None]:
+    """Left to itself, `fork_rng` would start CUDA on every GPU."""
+    return torch.random.fork_rng(devices=_gpus_in_use(), device_type="cuda")
+
+
+def generators() -> list[torch.Generator]:
+    """Those that torch draws from unless it is given one."""
+    return [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in _gpus_in_use())]
+
+
+def _gpus_in_use() -> list[int]:
+    return [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
 
 
 def detach(x: Any, trace: object) -> Tensor | None:
@@ -32,12 +52,24 @@ def detach(x: Any, trace: object) -> Tensor | None:
     return x.detach().to_dense() if x.is_sparse else x.detach()
 
 
+def whole(x: Tensor) -> Tensor:
+    return x.full_tensor() if isinstance(x, DTensor) else x
+
+
 def shaped_like(gradient: Tensor, variable: Any) -> Tensor:
     return gradient
 
 
 def snapshot(variable: Any) -> Tensor:
     return variable.value.detach().clone()
+
+
+def snapshot_on_host(variable: Any) -> Tensor:
+    return variable.value.detach().to("cpu", copy=True)
+
+
+def restore(variable: Any, snapshot: Tensor) -> None:
+    variable.value.detach().copy_(snapshot)
 
 
 def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
@@ -65,15 +97,31 @@ def as_matrix(x: Tensor) -> Tensor:
     return x.float() if x.element_size() < 4 else x
 
 
+def count(x: Tensor) -> float:
+    return float(x.numel())
+
+
 stack, reshape, total = torch.stack, torch.reshape, torch.sum
 
 
+def _pieces(x: Tensor) -> Iterator[Tensor]:
+    return (piece.float() if piece.element_size() < 4 else piece for piece in x.reshape(-1).split(_PIECE))
+
+
 def sum_of_squares(x: Tensor) -> Tensor:
+    if x.numel() > _PIECE:
+        return torch.stack([sum_of_squares(piece) for piece in _pieces(x)]).sum()
     x = x.reshape(-1)
     return torch.dot(x, x)
 
 
 def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
+    if x.numel() > _PIECE:
+        pieces = [(len(piece), *total_and_scatter(piece)) for piece in _pieces(x)]
+        summed = sum(part for _, part, _ in pieces)
+        mean = summed / count(x)
+        return summed, sum(scatter + size * (part / size - mean) ** 2 for size, part, scatter in pieces)
+    x = x.float() if x.element_size() < 4 else x
     if not x.is_cpu:
         variance, mean = torch.var_mean(x, correction=0)
         return mean * x.numel(), variance * x.numel()
@@ -85,7 +133,9 @@ def total_and_scatter(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def squared_distance(snapshot: Tensor, x: Tensor) -> Tensor:
-    return sum_of_squares(snapshot.sub_(x) if x.element_size() >= 4 else snapshot.float() - x)
+    if x.numel() > _PIECE:
+        return torch.stack(list(map(squared_distance, _pieces(snapshot), _pieces(x)))).sum()
+    return sum_of_squares(x - snapshot if x.element_size() >= 4 else x.float() - snapshot)
 
 
 def peaks(x: Tensor) -> Tensor:
@@ -102,7 +152,7 @@ def fraction_not_positive(peaks: Tensor) -> Tensor:
 def pick(x: Tensor, places: Callable[[Any, Any], Any]) -> Tensor:
     indices = _on_device(places, *x.shape[-2:], x.device)
     return (
-        x.reshape(-1).index_select(0, indices)
+        x.reshape(-1).index_select(0, indices).float()
         if x.ndim == 2
         else x.flatten(1).gather(1, indices.expand(len(x), -1))
     )
@@ -125,6 +175,21 @@ def sum_over_replicas(x: Tensor) -> Tensor:
     return x
 
 
+def bit_sums(tensors: Sequence[Tensor]) -> list[int]:
+    def bit_sum(x: Tensor) -> Tensor:
+        integers = getattr(torch, f"int{8 * min(x.element_size(), 4)}")
+        return whole(x.detach()).reshape(-1).view(integers).sum(dtype=integers)
+
+    return [int(total) for total in [bit_sum(x) for x in tensors]]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    said = "can't allocate memory" in str(error) or "out of memory" in str(error).lower()
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and said
+    )
+
+
 def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> Tensor:
     def grad(loss: Callable[..., Tensor], values: list[Tensor]) -> Sequence[Tensor | None]:
         with torch.enable_grad():
@@ -133,5 +198,5 @@ def differentiate(run: Callable[..., Any], variables: list[Any], data: Any) -> T
             return [None] * len(values)
         return torch.autograd.grad(value, values, allow_unused=True)
 
-    with torch.random.fork_rng():  # Unseeded dropout draws from torch's own generator.
+    with _keeping_generators():  # Unseeded dropout draws from torch's own generator.
         return run([variable.value.detach() for variable in variables], data, grad)
