@@ -17,12 +17,8 @@ _READS = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape
 
 def fingerprint(function: Any) -> Counter[Any]:
     """The operations and constants of a concrete function, whatever their names."""
-    nodes = list(_nodes(function.graph.as_graph_def()))
-    constants = [x for x in function.captured_inputs if x.dtype.is_numeric or x.dtype.is_bool]
-    if any(node.op.startswith("Collective") for node in nodes):  # Each trace numbers these anew.
-        nodes = [node for node in nodes if node.op != "Const" or node.attr["dtype"].type != tf.int32]
-        constants = [x for x in constants if x.dtype != tf.int32]
-    contents = Counter((node.op, *_numbers_in(node)) for node in nodes)
+    contents = Counter((node.op, *_numbers_in(node)) for node in _nodes(function.graph.as_graph_def()))
+    constants = [x for x in function.graph.external_captures if x.dtype.is_numeric or x.dtype.is_bool]
     return contents + Counter(zlib.crc32(x.numpy().tobytes()) for x in constants)
 
 
@@ -33,10 +29,7 @@ def has_seeded_streams(function: Any) -> bool:
 
 
 def written_variables(function: Any) -> list[Any]:
-    inputs = function.graph.internal_captures
-    written = {
-        id(handle) for handle, x in zip(function.captured_inputs, inputs, strict=True) if _is_written(x)
-    }
+    written = {id(handle) for handle, inside in function.graph.captures if _is_written(inside)}
     copies = [copy for variable in function.variables for copy in getattr(variable, "values", [variable])]
     return [variable for variable in copies if id(variable.handle) in written]
 
