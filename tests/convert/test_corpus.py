@@ -18,9 +18,11 @@ FROM_FILES = NAMES if BACKEND == "torch" else ["contrib_layers", "stacked_lstm",
 
 
 class Recording:
-    def __init__(self, name):
+    def __init__(self, name, source="file"):
         self.checkpoint = MODELS / name
         self.arrays = dict(np.load(MODELS / name / "expected.npz"))
+        if name == "keras_mixed":  # Its training was recorded without the layers' own losses and updates.
+            self.arrays |= np.load(ROOT / f"tests/convert/recordings/keras_mixed_{source}.npz")
         self.inputs = list(self.group("input").values())
 
     def group(self, prefix):
@@ -47,7 +49,7 @@ def assert_close(actual, expected, name=""):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_from_its_function(name):
-    path, recording, spec = MODELS / f"{name}.py", Recording(name), {}
+    path, recording, spec = MODELS / f"{name}.py", Recording(name, "function"), {}
     exec(compile(rewrite(path.read_text()), path, "exec"), spec)
     inputs = [keras.Input(shape[1:], dtype=dtype) for shape, dtype, *_ in spec["INPUTS"]]
     model = tf1_compat.from_function(spec["model"], inputs)
