@@ -40,6 +40,8 @@ CASES = {
     "interval": (lambda x: x[:, 0] - x[:, 1], TIMES - 1.699e9 + 0.001, TIMES - 1.7e9),
     "time_of_day": (lambda x: tf.sin(x / 86400), TIMES, TIMES - 1.7e9),
     "to_float": (lambda x: tf.cast(x, tf.float64) % 60, INT32_IDS, SMALL_IDS.astype("int32")),
+    "maximum": (lambda x: tf.reduce_max(x, 1) % 13, LARGE_IDS, SMALL_IDS),
+    "quotient": (lambda x: tf.cast(x, tf.float64) / 4 % 5, LARGE_IDS, SMALL_IDS),
     "modulus": (lambda x: -x % (2**31 + 11), SMALL_IDS, None),
     "variable": (lambda x: (x + tf.Variable(np.int64(2**33 + 1))) % 10, SMALL_IDS, None),
 }

@@ -1,17 +1,19 @@
 """By default JAX and torch compute 64-bit types in 32 bits. That must not change what a model gives."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from tf1_compat.convert.execution import Run, Step, Watch
 from tf1_compat.convert.ops import values
 from tf1_compat.convert.ops.checks import Alarm, checked
-from tf1_compat.convert.program import Blueprint, Node, Program, Spec
+from tf1_compat.convert.program import Blueprint, Node, Program, Spec, blocks_of
 from tf1_compat.convert.widths import INDICES, PERIODIC, SMALL, Widths
 
 # A result that wrapped round is off by 2**32, and float32's estimate of one that fits by a few hundred.
@@ -50,7 +52,7 @@ class Narrowing:
     def watching(self, program: Program, inputs: list[Any]) -> tuple[list[Any], Watch | None]:
         """The checked `inputs`, and what checks the nodes of `program`, if any need it."""
         if values.native("int64") == "int64":
-            return inputs, None
+            return inputs, _in_64_bits if keras.backend.backend() == "jax" else None
         widths = self._widths_of(program)
         if not widths.integers and not widths.floats:
             return inputs, None
@@ -104,6 +106,15 @@ class Narrowing:
         if not self._is_among(spec, "floats" if spec.dtype == "float64" else "unbounded"):
             return x
         return checked(x, _has_units(x), _narrowed_outside(spec), self._alarm)
+
+
+def _in_64_bits(step: Step, inputs: list[Any], run: Run) -> Any:
+    """In Keras' 64-bit mode, JAX still makes 32-bit constants inside functions such as `max` and `divide`."""
+    import jax
+
+    is_wide = any(not values.is_host(x) and np.dtype(x.dtype).itemsize == 8 for x in inputs)
+    with jax.enable_x64() if is_wide and not blocks_of(step.node) else contextlib.nullcontext():
+        return step(inputs, run)
 
 
 def _narrowed_outside(spec: Spec) -> str:

@@ -52,7 +52,8 @@ def require_within(indices: Any, size: int) -> None:
     """`indices` is an array, or a tensor whose values are at hand."""
     if not math.prod(indices.shape):
         return
-    for extreme in (int(indices.min()), int(indices.max())):
+    array = indices if values.is_host(indices) else ops.convert_to_numpy(indices)
+    for extreme in (array.min(), array.max()):
         if not 0 <= extreme < size:
             raise IndexError(f"the index {extreme} is not in [0, {size})")
 
