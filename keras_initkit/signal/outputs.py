@@ -14,10 +14,11 @@ from keras_initkit.signal import moments
 from keras_initkit.signal.backends import Tensor
 from keras_initkit.signal.behaviour import behaviour_of
 from keras_initkit.signal.chain import KernelChain
-from keras_initkit.signal.layout import LayerInfo
+from keras_initkit.signal.layout import Block, LayerInfo
 from keras_initkit.signal.ledger import Ledger
 from keras_initkit.signal.loss_scales import LossScales
 from keras_initkit.signal.masks import Masks
+from keras_initkit.signal.passes import BackwardPasses
 from keras_initkit.signal.walk import Site, has_kernel
 
 
@@ -32,7 +33,9 @@ class OutputRecorder:
     def __init__(self, model: Any, ledger: Ledger, scales: LossScales) -> None:
         self.layers: list[LayerInfo] = []
         self._ledger, self._scales, self._backend = ledger, scales, ledger.backend
+        self.passes = BackwardPasses(self._backend)
         self._masks = Masks()
+        self._keeps: dict[Block, Tensor | None] = {}
         self._calls: Counter[str] = Counter()
         self._chain, self._kernels_before = KernelChain(model), list[int]()
         self._channels_first = False  # An activation layer doesn't say, so it goes by the layer before.
@@ -61,6 +64,10 @@ class OutputRecorder:
 
         recorded = _map_leaves(record_output, outputs)
         return recorded if site.tapped else outputs
+
+    def on_update(self, gradients: list[Any]) -> None:
+        for block, gradient in self.passes.sums_in(gradients).items():
+            self._measure_gradient(block, gradient)
 
     def finish(self, shares: Shares | None) -> None:
         rows = self._ledger.rows
@@ -93,12 +100,19 @@ class OutputRecorder:
             self._ledger.rows["input", ("",)] = self._ledger.measure(moments.summarize, x.shape, value, keep)
 
     def _record_gradient(self, kind: str, name: str, keep: Any, gradient: Tensor) -> None:
-        """Of several backward passes through one call, the last is kept."""
         with self._ledger.guard():
-            if (value := self._ledger.detach(gradient)) is not None:
-                row = self._ledger.measure(moments.summarize, value.shape, value, keep)
-                self._ledger.rows[kind, (name,)] = row
+            if self._backend.detach(gradient, self._ledger.trace) is not None:
+                block = kind, (name,)
+                self._keeps[block] = keep
+                self._measure_gradient(block, self.passes.add(block, gradient))
                 self._scales.on_gradient(name)
+
+    def _measure_gradient(self, block: Block, gradient: Tensor) -> None:
+        """It takes the place of an earlier pass's."""
+        if (value := self._ledger.detach(gradient)) is not None:
+            self._ledger.rows[block] = self._ledger.measure(
+                moments.summarize, value.shape, value, self._keeps[block]
+            )
 
     def _tap(self, name: str, output: Tensor, keep: Tensor | None) -> Tensor:
         def tap(kind: str, x: Tensor) -> Tensor:

@@ -71,6 +71,10 @@ class Recorder:
     def on_assign(self, variable: Any) -> None:
         pass
 
+    def on_accumulation(self, *, more_may_follow: bool) -> contextlib.AbstractContextManager[None]:
+        afresh = all(weight.value.grad is None for weight in self._model.trainable_weights)
+        return self._outputs.passes.accumulating(afresh=afresh, more_may_follow=more_may_follow)
+
     def on_scale_loss(self) -> None:
         self._scales.on_scale_loss()
 
@@ -86,6 +90,7 @@ class Recorder:
         """`waits` has, by the id of a variable, the batches until its accumulated gradient is applied."""
         with self._ledger.guard():
             if not self.error:
+                self._outputs.on_update(gradients)
                 names = self._weights.record_gradients(gradients, variables, scale, waits or {})
                 self._scales.on_update(names, scale)
 

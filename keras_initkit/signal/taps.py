@@ -6,6 +6,8 @@ being traced or run eagerly. Other threads pass straight through them.
 
 import contextlib
 import functools
+import importlib
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
@@ -23,6 +25,9 @@ class Listener(Protocol):
         """Returns the outputs that the model goes on with."""
 
     def on_assign(self, variable: Any) -> None: ...
+
+    def on_accumulation(self, *, more_may_follow: bool) -> contextlib.AbstractContextManager[None]:
+        """A context for a backward pass that adds to the weights' `grad` on torch."""
 
     def on_scale_loss(self) -> None: ...
 
@@ -88,6 +93,8 @@ def _install() -> None:
     _hook(*_keras_private.ASSIGN, _assign)
     for name in _keras_private.FUSES_DIRECTIONS:
         _hook(keras.layers.Bidirectional, name, never)
+    if keras.backend.backend() == "torch":
+        _hook(importlib.import_module("torch.autograd"), "backward", _backward)
     for owner in _OPTIMIZERS:
         for name, hook in (
             ("scale_loss", _scale_loss),
@@ -149,6 +156,14 @@ def _assign(listener: Listener, original: Any, variable: Any, value: Any) -> Any
     with _keras_private.stored_precision():
         listener.on_assign(variable)
     return original(variable, value)
+
+
+def _backward(listener: Listener, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    options = inspect.signature(original).bind(*args, **kwargs).arguments
+    if options.get("create_graph") or options.get("inputs") is not None:
+        return original(*args, **kwargs)
+    with listener.on_accumulation(more_may_follow=bool(options.get("retain_graph"))):
+        return original(*args, **kwargs)
 
 
 def _scale_loss(listener: Listener, original: Any, optimizer: Any, loss: Any) -> Any:

@@ -59,7 +59,9 @@ def assert_trained_once(watched, plain):
 @pytest.mark.backends("jax", "tensorflow")
 @pytest.mark.parametrize(("failing", "steps"), [({1}, [0, 2, 3]), ({1, 2}, [0])])
 def test_a_compiled_step_that_runs_out_after_its_update(tmp_path, monkeypatch, failing, steps):
-    def pack(*args, real=backends.load().pack):
+    real = backends.load().pack
+
+    def pack(*args):
         return failing_at_run_time(real(*args), lambda: next(samples) in failing)
 
     samples, options = itertools.count(), {"jit_compile": BACKEND == "jax"}
@@ -94,7 +96,9 @@ def test_an_eager_step_that_runs_out_halfway_through_its_update(tmp_path):
 
 @pytest.mark.backends("torch")
 def test_no_copy_is_of_a_frozen_weight_or_outlives_a_failure(tmp_path, monkeypatch):
-    def snapshot(variable, real=backends.load().snapshot):
+    real = backends.load().snapshot
+
+    def snapshot(variable):
         if len(copies) == 2:
             out_of_memory()
         copies[variable.path] = weakref.ref(copy := real(variable))
@@ -168,7 +172,7 @@ def test_hooks_that_fail_to_install_leave_keras_as_it_was(monkeypatch):
 
 def test_neither_our_own_fault_nor_a_lack_of_memory_is_blamed_on_x(monkeypatch):
     hungry = keras.Sequential([keras.Input((6,)), layers.Lambda(out_of_memory, output_shape=(6,))])
-    with pytest.raises(Exception, match="OOM|Out of memory") as caught:
+    with pytest.raises(Exception, match=r"OOM|Out of memory") as caught:
         initkit.diagnose(hungry, X)
     assert "`x`" not in str(caught.value)
     monkeypatch.setattr("keras_initkit.signal.recorder.Recorder.on_output", lambda *_: 1 / 0)

@@ -118,9 +118,10 @@ def test_what_an_outage_held_back_is_sent_later(url, steps_in, monkeypatch):
 
 def test_a_program_that_dies_of_an_interrupt_leaves_every_sample(url, steps_in):
     code = """
-        import sys, keras
+        import sys
         from helpers import data, fit, mlp
-        stop = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: batch == 3 and sys.exit())
+        from keras.callbacks import LambdaCallback
+        stop = LambdaCallback(on_train_batch_end=lambda batch, logs: batch == 3 and sys.exit())
         fit(mlp(), sys.argv[1], *data(rows=48), batch_size=8, callbacks=[stop])
     """
     path = os.pathsep.join([str(ROOT), str(ROOT / "tests")])

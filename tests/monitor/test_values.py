@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from keras import layers, ops
 from scipy.special import expit, softmax
 
+from keras_initkit.signal import backends
 from keras_initkit.signal.histograms import histograms
 
 MODES = [{"jit_compile": False}, {"run_eagerly": True}, {"steps_per_execution": 2}]
@@ -252,3 +253,40 @@ def test_padding_is_left_out_inside_attention_and_after_a_recurrent_layer(tmp_pa
     expected = activations(tokens, "short")
     assert len(expected) == 10
     assert activations(np.pad(tokens, [(0, 0), (0, 9)]), "padded") == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.backends("tensorflow", "torch")
+@pytest.mark.parametrize("discarded", [False, True])
+def test_a_loss_that_is_differentiated_in_parts(tmp_path, discarded):
+    def loss(y, outputs):
+        return ops.mean(ops.sparse_categorical_crossentropy(y, outputs, from_logits=True))
+
+    def tensorflow_gradients(model, x, y):
+        import tensorflow as tf
+
+        with tf.GradientTape(persistent=True) as tape:
+            outputs = model(x)
+            losses = [share * loss(y, outputs) for share in shares]
+        passes = [tape.gradient(part, model.trainable_weights) for part in losses]
+        return [sum(parts[discarded:]) for parts in zip(*passes, strict=True)]
+
+    def torch_gradients(model, x, y):
+        outputs = model(x)
+        for index, share in enumerate(shares):
+            if index == discarded:
+                model.zero_grad()
+            (share * loss(y, outputs)).backward(retain_graph=True)
+        return [weight.value.grad for weight in model.trainable_weights]
+
+    class InParts(keras.Sequential):
+        def train_step(self, batch):
+            gradients = (torch_gradients if BACKEND == "torch" else tensorflow_gradients)(self, *batch)
+            with backends.load().eagerly():
+                self.optimizer.apply(gradients, self.trainable_weights)
+            return {}
+
+    shares = [5.0, 0.75, 0.25] if discarded else [0.75, 0.25]
+    model, (x, y) = compiled(InParts([keras.Input((6,)), *mlp().layers])), data()
+    expected = backprop.step(model.get_weights(), x, y)[0]
+    fit(model, tmp_path, x, y)
+    assert scalars_at(tmp_path) == pytest.approx(expected, rel=1e-3)

@@ -48,6 +48,12 @@ class Backend(Protocol):
     def tap(self, x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
         """An identity that passes d loss / d x to `on_gradient` on the way back."""
 
+    def is_in_graph(self, x: Any) -> bool:
+        """Whether `x` is a node of a graph that `feeds` can search."""
+
+    def feeds(self, tensors: Sequence[Any]) -> Callable[[Tensor], bool]:
+        """A test of whether any of `tensors` is computed from a given node of their graph."""
+
     def logits(self, x: Tensor) -> Tensor | None:
         """What a cross-entropy would read in place of `x`, the output of a softmax or sigmoid."""
 

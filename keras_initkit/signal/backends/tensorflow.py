@@ -91,6 +91,19 @@ def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
     return tf.custom_gradient(lambda x: (tf.identity(x), backward))(x)
 
 
+is_in_graph = tf.is_symbolic_tensor
+
+
+def feeds(tensors: Sequence[Any]) -> Callable[[Tensor], bool]:
+    unvisited = [x.op for x in tf.nest.flatten(tensors, expand_composites=True) if is_in_graph(x)]
+    upstream = set()
+    while unvisited:
+        if (op := unvisited.pop()) not in upstream:
+            upstream.add(op)
+            unvisited += [x.op for x in op.inputs]
+    return lambda x: x.op in upstream
+
+
 def logits(x: Tensor) -> Tensor | None:
     if tf.is_symbolic_tensor(x) and x.op.type in ("Softmax", "Sigmoid"):
         return getattr(x, LOGITS, x.op.inputs[0])

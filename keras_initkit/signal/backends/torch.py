@@ -84,6 +84,14 @@ def tap(x: Tensor, on_gradient: Callable[[Tensor], None]) -> Tensor:
     return x
 
 
+def is_in_graph(x: Any) -> bool:
+    return False
+
+
+def feeds(tensors: Sequence[Any]) -> Callable[[Tensor], bool]:
+    return is_in_graph
+
+
 def logits(x: Tensor) -> None:
     return None
 
