@@ -20,7 +20,8 @@ _OLD_NAMES = {
 
 @replaces(training_utils_v1, "get_metric_name")
 def _name_after_the_old_function(get_name: Function, metric: Any, weighted: bool = False) -> str:
-    name, prefix = get_name(metric), "weighted_" if weighted else ""
+    name: str = get_name(metric)
+    prefix = "weighted_" if weighted else ""
     return prefix + (name if isinstance(metric, metrics.Metric) else _OLD_NAMES.get(name, name))
 
 

@@ -198,7 +198,8 @@ class BeamSearchDecoder(Decoder):
         """1.15 left a history alone if it knew the batch size and the first two sizes of a step."""
         if not shape.ndims:
             return False
-        batch, (rows, columns, *_) = tf.get_static_value(self.batch_size), [*shape.as_list(), None]
+        batch, sizes = tf.get_static_value(self.batch_size), shape.as_list()
+        rows, columns = sizes[0], sizes[1] if len(sizes) > 1 else None
         if batch is None or rows is None:
             return True
         return rows == batch * self._beam_width and (columns is None or columns == self._beam_width == 1)

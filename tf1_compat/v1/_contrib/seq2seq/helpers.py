@@ -146,11 +146,11 @@ class ScheduledEmbeddingTrainingHelper(TrainingHelper):
         self._embedding_fn, self._sampling_probability = embedding_function(embedding), sampling_probability
         self._seed, self._scheduling_seed = seed, scheduling_seed
 
-    def sample(self, time: Any, outputs: Any, state: Any, name: str | None = None) -> Any:
+    def sample(self, time: Any, outputs: Any, state: Any, name: str | None = None) -> Any:  # type: ignore[override]
         chosen = tf.random_uniform([self.batch_size], seed=self._scheduling_seed) < self._sampling_probability
         return tf.where_v2(chosen, _draw_ids(outputs, self._seed), -1)
 
-    def next_inputs(
+    def next_inputs(  # type: ignore[override]
         self, time: Any, outputs: Any, state: Any, sample_ids: Any = None, name: str | None = None
     ) -> Any:
         finished, inputs, state = super().next_inputs(time, outputs, state)
@@ -181,12 +181,12 @@ class ScheduledOutputTrainingHelper(TrainingHelper):
         self._sampling_probability, self._seed = sampling_probability, seed
         self._next_inputs_fn = next_inputs_fn or tf.identity
 
-    def sample(self, time: Any, outputs: Any, state: Any, name: str | None = None) -> Any:
+    def sample(self, time: Any, outputs: Any, state: Any, name: str | None = None) -> Any:  # type: ignore[override]
         return tf.cast(
             tf.random_uniform([self.batch_size], seed=self._seed) < self._sampling_probability, tf.int32
         )
 
-    def next_inputs(
+    def next_inputs(  # type: ignore[override]
         self, time: Any, outputs: Any, state: Any, sample_ids: Any = None, name: str | None = None
     ) -> Any:
         finished, inputs, state = super().next_inputs(time, outputs, state)
