@@ -58,7 +58,7 @@ SOURCES: dict[str, list[str]] = {
     "core": ["tensorflow.core"],
     "estimator": [f"{_OWN}._core: ModeKeys"],
     "examples.tutorials.mnist.input_data": _contrib("mnist"),
-    "image": [f"{_OWN}._image: per_image_standardization resize_image_with_pad", f"{_TF}.image"],
+    "image": [f"{_OWN}._image: adjust_hue per_image_standardization resize_image_with_pad", f"{_TF}.image"],
     "initializers": [
         f"{_OWN}._init_ops: {_SHARED_INITIALIZERS} identity=Identity",
         f"{_OWN}._init_ops: he_normal he_uniform lecun_normal lecun_uniform",

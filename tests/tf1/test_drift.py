@@ -27,7 +27,7 @@ def test_in_a_graph(source, expected):
 def test_in_an_eager_program(source, expected, monkeypatch):
     # Both are undone afterwards, as the switch is for the whole process.
     monkeypatch.setattr("tf1_compat.v1._rules._eager_program", False)
-    monkeypatch.setattr("tensorflow.compat.v1.disable_v2_tensorshape", lambda: None)
+    monkeypatch.setattr("tf1_compat.v1._core.tf.disable_v2_tensorshape", lambda: None)
     tf.enable_eager_execution()
     found = outcome(tf, source, eager=True)
     assert agree(found, expected), f"{source}\n{found}, where 1.15 gave {expected}"

@@ -5,6 +5,11 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 
+def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Any:
+    """Hue is a circle, so any `delta` would do. Today eager execution refuses one past a full turn."""
+    return tf.image.adjust_hue(image, delta % 1 if tf.executing_eagerly() and abs(delta) > 1 else delta, name)
+
+
 def per_image_standardization(image: Any) -> Any:
     """The result has the image's dtype, so an integer image is scaled back to its range, and saturates."""
     image = tf.convert_to_tensor(image)

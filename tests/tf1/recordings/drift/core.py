@@ -31,6 +31,7 @@ TEMPLATES = {
         "[y.shape.as_list() for y in tf.nest.flatten(found)], type(found[1]) is list",
         "d = tf.data.Dataset.range(6)<<.repeat(2).shuffle(6, 1)|"
         ".shuffle(4, 1, False).repeat(2)|.shuffle(4, 1)>>\n"
-        "tf.data.make_one_shot_iterator(d.batch(12)).get_next()",
+        "order = tf.data.make_one_shot_iterator(d.batch(12)).get_next()\n"
+        "tf.sort(order) if tf.executing_eagerly() else order  # Eagerly it is another draw.",
     ]
 }
