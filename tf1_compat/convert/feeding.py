@@ -18,6 +18,8 @@ from keras_initkit._keras_private import (
 from tf1_compat.convert import inputs
 from tf1_compat.convert.ops import values
 
+_ADAPTER_OPTIONS = ("y", "sample_weight", "shuffle", "class_weight")
+
 
 def fed_with_care(method: Callable[..., Any]) -> Callable[..., Any]:
     """`method` is one of `keras.Model`'s, whose data is called `x`."""
@@ -42,9 +44,7 @@ def _prepare(model: Any, arguments: dict[str, Any], *, batched: bool) -> None:
     if batched:
         arguments["x"] = model.map_inputs(inputs.screened, arguments["x"])
         return
-    options = {
-        key: arguments[key] for key in ("y", "sample_weight", "shuffle", "class_weight") if key in arguments
-    }
+    options = {key: value for key, value in arguments.items() if key in _ADAPTER_OPTIONS}
     arguments["x"] = _prepared(model, arguments["x"], options)
     if (validation := arguments.get("validation_data")) is not None:
         x, *rest = validation if isinstance(validation, tuple | list) else (validation,)
