@@ -18,7 +18,7 @@ from tf1_compat.convert.ops import values
 from tf1_compat.convert.ops.checks import Alarm
 from tf1_compat.convert.ops.stochastic import draws
 from tf1_compat.convert.plan import Plan
-from tf1_compat.convert.program import Blueprint, Program, Reader, Spec, Stage, Weight
+from tf1_compat.convert.program import Blueprint, Reader, Spec, Stage, Weight
 from tf1_compat.convert.scope_layer import ScopeLayer, activation_of, symbol_of
 
 
@@ -151,11 +151,6 @@ class ConvertedModel(keras.Model):
                 parts.variables[name].assign(ops.stop_gradient(values.as_tensor(results[value])))
         outputs = [ops.convert_to_tensor(values.as_tensor(results[output])) for output in source.outputs]
         return _nest(parts.blueprint.output_nest, outputs)
-
-    def evaluate_program(self, source: Program, inputs: Sequence[Any]) -> list[Any]:
-        """The flat outputs of `source` on this model's weights. No loss is added, and no variable updated."""
-        results = self._follow(Plan(source, self._parts.layers), inputs, False)
-        return [values.as_tensor(results[output]) for output in source.outputs]
 
     def _follow(self, plan: Plan, inputs: Sequence[Any], training: bool) -> Environment:
         tensors = [conforming.conform(x, spec) for x, spec in zip(inputs, self.blueprint.inputs, strict=True)]
