@@ -51,7 +51,7 @@ SOURCES: dict[str, list[str]] = {
     "": [
         f"{_OWN}._init_ops: {_SHARED_INITIALIZERS.replace('=', '_initializer=')}",
         _SET_SEED,
-        f"{_OWN}._core: VERSION __version__=VERSION disable_v2_behavior enable_eager_execution",
+        f"{_OWN}._core: VERSION __version__=VERSION angle disable_v2_behavior enable_eager_execution",
         _TF,
     ],
     "config": [f"{_OWN}._core: experimental_list_devices=list_devices", f"{_TF}.config"],
@@ -66,6 +66,7 @@ SOURCES: dict[str, list[str]] = {
     ],
     "keras": [_KERAS],
     "layers": [f"{_KERAS}.__internal__.legacy.layers"],
+    "math": [f"{_OWN}._core: angle", f"{_TF}.math"],
     "nn": [_NN, f"{_TF}.nn"],
     "nn.rnn_cell": _CELLS,
     "random": [_SET_SEED, f"{_TF}.random"],

@@ -80,6 +80,12 @@ def depthwise_conv2d_native(*args: Any, **kwargs: Any) -> Any:
     return tf.nn.depthwise_conv2d_native(**call | {"dilations": [1, 1, 1, 1]})
 
 
+def angle(input: Any, name: str | None = None) -> Any:
+    """That of a real number was 0, even if it is negative."""
+    values = tf.convert_to_tensor(input)
+    return tf.math.angle(values, name) if values.dtype.is_complex else tf.zeros_like(values, name=name)
+
+
 def _by_keyword(cross_entropy: Callable[..., Any]) -> Callable[..., Any]:
     """Early code passes the logits first. 1.15 refused that, where TensorFlow 2 takes them for the labels."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tf_keras.src import callbacks, metrics
-from tf_keras.src.engine import data_adapter, training_utils_v1
+from tf_keras.src.engine import compile_utils, data_adapter, training_utils_v1
 from tf_keras.src.engine.compile_utils import LossesContainer, MetricsContainer
 from tf_keras.src.engine.training import Model, flatten_metrics_in_order
 
@@ -27,12 +27,13 @@ class _BatchLoss:
 
     def __init__(self, mean: Any) -> None:
         with tf.init_scope():
-            self.last, self.size = tf.Variable(0.0), tf.Variable(0)
+            self.last, self.size = tf.Variable(0.0, shape=tf.TensorShape(None)), tf.Variable(0)
             self.by_size = tf.Variable(False)
+        self.in_fit_generator = False
         self._update_mean, mean.update_state = mean.update_state, self._update
 
     def _update(self, loss: Any, sample_weight: Any = None) -> Any:
-        self.last.assign(tf.cast(tf.reduce_mean(loss), tf.float32))
+        self.last.assign(tf.cast(loss, tf.float32))
         size = self.size.assign(tf.cast(1 if sample_weight is None else sample_weight, tf.int32))
         return self._update_mean(loss, tf.where(self.by_size, size, 1))
 
@@ -101,13 +102,39 @@ def _average_over_samples(fit: Function, *args: Any, **kwargs: Any) -> Any:
 def _average_by_kind_of_data(evaluate: Function, *args: Any, **kwargs: Any) -> Any:
     """The loss was averaged over the samples of arrays, and over the batches of any other data."""
     call = arguments(evaluate, *args, **kwargs)
-    return _weighing_batches(_is_array(call["x"]), evaluate, call)
+    return _weighing_batches(_is_array(call["x"]) and not _in_fit_generator(call["self"]), evaluate, call)
+
+
+def _in_fit_generator(model: Any) -> bool:
+    loss = _batch_loss(model)
+    return loss is not None and loss.in_fit_generator
+
+
+@replaces(Model, "fit_generator", when=in_eager_program)
+def _validate_as_a_generator(fit: Function, model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Arrays for validation were cut into batches the size of the last one, which then weighed the same."""
+    if (loss := _batch_loss(model)) is None:
+        return fit(model, *args, **kwargs)
+    try:
+        loss.in_fit_generator = True
+        return fit(model, *args, **kwargs)
+    finally:
+        loss.in_fit_generator = False
 
 
 @replaces(data_adapter, "get_data_handler", when=in_eager_program)
-def _take_zero_workers(get_handler: Function, *args: Any, workers: int = 1, **kwargs: Any) -> Any:
-    """0 meant the main thread, as 1 does today."""
+def _choose_workers_and_batches(get_handler: Function, *args: Any, workers: int = 1, **kwargs: Any) -> Any:
+    """No workers meant the main thread, as one does today."""
+    model = kwargs.get("model")
+    if (loss := _batch_loss(model)) and loss.in_fit_generator and _is_array(kwargs["x"]):
+        kwargs["batch_size"] = int(loss.size.numpy()) or None
     return get_handler(*args, workers=max(workers, 1), **kwargs)
+
+
+@replaces(compile_utils, "match_dtype_and_rank", when=in_eager_program)
+def _make_targets_a_column(match: Function, y_true: Any, y_pred: Any, weights: Any) -> Any:
+    """So it was even beside a vector of predictions, which then broadcasts."""
+    return match(y_true[:, None] if y_true.shape.rank == 1 else y_true, y_pred, weights)
 
 
 @replaces(Model, "train_on_batch", when=in_eager_program)
@@ -159,7 +186,10 @@ def _choose_by_the_loss(get: Function, container: Any, metric: Any, y_true: Any,
 
 
 @replaces(MetricsContainer, "_set_metric_names", when=in_eager_program)
-def _mark_all_weighted_metrics(set_names: Function, container: Any) -> None:
+def _name_as_in_a_graph(set_names: Function, container: Any) -> None:
     for metric in filter(None, tf.nest.flatten(container._weighted_metrics)):
         metric._name = f"weighted_{metric.name}"
+    for each_output in (*container._metrics, *container._weighted_metrics):
+        # Of an output's metrics with one name, only the last counted.
+        each_output[:] = {metric.name: metric for metric in filter(None, each_output)}.values()
     set_names(container)

@@ -52,3 +52,16 @@ def _apply_unclipped(transform: Function, optimizer: Any, pairs: Pairs) -> Pairs
 def _start_from_zero(build: Function, cls: type, config: dict[str, Any], custom_objects: Any = None) -> Any:
     """The string "adagrad" meant an empty accumulator, where the class starts from 0.1."""
     return build(cls, {"initial_accumulator_value": 0.0, **config}, custom_objects)
+
+
+@replaces(OptimizerV2, "_decayed_lr")
+def _read_the_decay_variable(decayed: Function, optimizer: Any, dtype: Any) -> Any:
+    """`set_value(optimizer.decay, ...)` took effect. Today the first value stays."""
+    first_decay, optimizer._initial_decay = optimizer._initial_decay, 0.0
+    try:
+        rate = decayed(optimizer, dtype)
+    finally:
+        optimizer._initial_decay = first_decay
+    if not first_decay:
+        return rate
+    return rate / (1.0 + optimizer._get_hyper("decay", dtype) * tf.cast(optimizer.iterations, dtype))

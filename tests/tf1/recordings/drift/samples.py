@@ -45,6 +45,14 @@ TEMPLATES = {
         "k.preprocessing.image.ImageDataGenerator(brightness_range=(2, 2)).random_transform(unit(3, 3, 3))",
         "m = k.applications.MobileNet((33, 33, 3), 0.25, weights=None, classes=2)\n"
         "[(layer.name, layer.output_shape[1:]) for layer in m.layers[1:4] + m.layers[-6:]], len(m.layers)",
+        f"{SMALL}m.compile(k.optimizers.SGD(0.1, decay=0.1), 'mse', ['mae', 'mae'])\n"
+        "fit()\nK.set_value(m.optimizer.decay, 2.0)\nfit()",
+        f"{SMALL}batches, held_out = (pair for pair in [(x, y)] * 4), (normal(40, 2), normal(40, 1))\n"
+        "m.fit_generator(batches, 2, 1, 0, validation_data=held_out, workers=0).history",
+        f"{SMALL}m.compile('sgd', k.losses.MeanSquaredError('none'))\nm.train_on_batch(x, y)",
+        "m = loaded(k.Sequential([L.Dense(2, input_shape=[3]), L.Lambda(lambda z: z[:, 0])]))\n"
+        "m.compile('sgd', 'mse')\nm.train_on_batch(normal(5, 3), normal(5))",
+        "tf.math.angle(t([-1.0, 2.0])), tf.angle(t([1j]))",
         "tf.image.per_image_standardization(t(ids(255, 3, 3, 3).astype('uint8')))",
         "tf.image.resize_image_with_pad(t(unit(4, 3, 1)), 7, 7)",
     ]
