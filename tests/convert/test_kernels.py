@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pytest
 from convert.graphs import compiled
+from convert.test_64_bits import all_64_bits
 from helpers import to_numpy
 
 import tf1_compat
@@ -53,3 +54,12 @@ def test_values_and_gradients_are_those_of_tensorflow_1(name):
         assert to_numpy(value).dtype.kind == recorded[key].dtype.kind, key
         tolerance = 1e-4 if recorded[key].dtype.kind == "f" else 0
         np.testing.assert_allclose(to_numpy(value), recorded[key], tolerance, tolerance / 5, err_msg=key)
+
+
+def test_argmax_and_argmin_see_all_64_bits():
+    def positions(x):
+        return tf.stack([tf.argmax(x, 1), tf.argmin(x, 1)], 1)
+
+    with all_64_bits():
+        model = tf1_compat.from_function(positions, keras.Input((4,), dtype="int64"))
+        np.testing.assert_array_equal(model.predict_on_batch(2**40 + np.array([[1, 2, 0, 2]])), [[1, 2]])

@@ -88,14 +88,21 @@ def _with_one_zero(x: Any) -> Any:
     return ops.where(ops.equal(x, 0), 0, x) if values.is_float(x) else x
 
 
-@lowers("ArgMax")
-def arg_max(x: Tensor, axis: Static, *, output_type: str) -> Any:
-    return cast(ops.argmax(_with_one_zero(without_nan(x, -math.inf)), axis), DstT=output_type)
+def _position(name: str, worst: float) -> Callable[..., Any]:
+    def apply(x: Tensor, axis: Static, *, output_type: str) -> Any:
+        x = _with_one_zero(without_nan(x, worst))
+        if keras.backend.backend() == "jax" and dtype_of(x).endswith("64"):  # JAX can't always lower those.
+            x, length = ops.moveaxis(x, axis, -1), x.shape[axis]
+            is_best = ops.equal(x, getattr(ops, name)(x, -1, keepdims=True))
+            first = ops.min(ops.where(is_best, ops.arange(length, dtype="int32"), length), -1)
+            return cast(first, DstT=output_type)
+        return cast(getattr(ops, f"arg{name}")(x, axis), DstT=output_type)
+
+    return apply
 
 
-@lowers("ArgMin")
-def arg_min(x: Tensor, axis: Static, *, output_type: str) -> Any:
-    return cast(ops.argmin(_with_one_zero(without_nan(x, math.inf)), axis), DstT=output_type)
+lowers("ArgMax")(_position("max", -math.inf))
+lowers("ArgMin")(_position("min", math.inf))
 
 
 def _running(name: str, start: str) -> Callable[..., Any]:
