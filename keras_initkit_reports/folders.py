@@ -17,7 +17,7 @@ def resolve(log_dir: str | os.PathLike[str]) -> tuple[Any, str]:
     """The file system of `log_dir`, and its path there."""
     if "://" in (name := os.fspath(log_dir)):
         uploads.wait_for_all()  # An interrupted `fit` may have left some under way.
-        filesystem, root = fsspec.url_to_fs(name)
+        filesystem, root = fsspec.core.url_to_fs(name)
         filesystem.invalidate_cache()
         return filesystem, root.rstrip("/") or root
     # fsspec would take a "::" in a folder's name for a chain of URLs.

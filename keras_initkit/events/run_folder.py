@@ -34,6 +34,8 @@ class Entry(NamedTuple):
 class RunFolder:
     """Appends to `run`, whose event `files` have these sizes, or else to the first free run of `root`."""
 
+    _ends_in_mark: bool
+
     def __init__(
         self, filesystem: Any, root: str, run: str | None = None, files: dict[str, int] | None = None
     ) -> None:
@@ -53,7 +55,7 @@ class RunFolder:
     def _enter(self, run: str, files: dict[str, int]) -> None:
         self._run, self._inherited = run, files
         self._files = RecordFiles(self._filesystem, run, summaries.file_version(), files)
-        self._ends_in_mark: bool = True
+        self._ends_in_mark = True
 
     def _try_append(self, records: list[bytes], *, claim: bool) -> bool:
         if not self._is_unchanged():
