@@ -104,8 +104,12 @@ def tf1_graph_class() -> Any:
         def __instancecheck__(cls, instance: object) -> bool:
             return isinstance(instance, plain) if cls is Graph else super().__instancecheck__(instance)
 
+        def __subclasscheck__(cls, subclass: type) -> bool:
+            return issubclass(subclass, plain) if cls is Graph else super().__subclasscheck__(subclass)
+
     class Graph(plain, metaclass=AnyGraph):  # type: ignore[misc, valid-type]
         __doc__ = plain.__doc__
+        __module__, __qualname__ = "tf1_compat.v1", "Graph"  # where pickle finds it
 
         def __init__(self) -> None:
             _follow_tf1_in_its_graphs()

@@ -1,5 +1,7 @@
 """TF1's rules reach TF1's graphs, and no other code."""
 
+import pickle
+
 import pytest
 from helpers import ROOT, run_python
 
@@ -79,6 +81,14 @@ def test_every_graph_is_an_instance_of_graph():
     assert isinstance(tensorflow.Graph(), tf.Graph)
     assert isinstance(tf.Graph(), tensorflow.Graph)
     assert not isinstance(tf.Graph(), Mine)
+    assert issubclass(tensorflow.Graph, tf.Graph)
+    assert not issubclass(tf.Graph, Mine)
+    assert type(tf.Graph()) is tf.Graph
+    assert type(Mine()) is Mine
+
+
+def test_the_graph_class_can_be_pickled():
+    assert pickle.loads(pickle.dumps(tf.Graph)) is tf.Graph
 
 
 def test_importing_loading_and_converting_a_file_replace_nothing_in_any_library(tmp_path):
