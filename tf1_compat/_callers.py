@@ -1,7 +1,7 @@
 """Whose code has called into TensorFlow. TF1 code can use a tensor without any name of `tf1_compat.v1`."""
 
 import inspect
-from types import ModuleType
+from types import FrameType, ModuleType
 
 _LIBRARIES = ("tensorflow.", "tf_keras.", "tf1_compat._", "tf1_compat.v1._")
 
@@ -11,7 +11,15 @@ def called_by_tf1_code() -> bool:
     frame = inspect.currentframe()
     while frame and str(frame.f_globals.get("__name__")).startswith(_LIBRARIES):
         frame = frame.f_back
-    values = [*frame.f_globals.values(), *frame.f_locals.values()] if frame else []
+    return frame is not None and _namespaces(frame) == {"tf1_compat.v1."}
+
+
+def is_tf2_code(frame: FrameType) -> bool:
+    """Whether the code has `tensorflow` at hand, and not `tf1_compat.v1`."""
+    return _namespaces(frame) == {"tensorflow."}
+
+
+def _namespaces(frame: FrameType) -> set[str]:
+    values = [*frame.f_globals.values(), *frame.f_locals.values()]
     modules = [f"{value.__name__}." for value in values if issubclass(type(value), ModuleType)]
-    has_tf1 = any(name.startswith("tf1_compat.v1.") for name in modules)
-    return has_tf1 and not any(name.startswith("tensorflow.") for name in modules)
+    return {each for each in ("tensorflow.", "tf1_compat.v1.") for name in modules if name.startswith(each)}

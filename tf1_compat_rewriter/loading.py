@@ -14,8 +14,9 @@ from typing import Any
 
 from tf1_compat_rewriter import children, documents, eager_code, old_calls
 from tf1_compat_rewriter.imports import Code, apply
+from tf1_compat_rewriter.places import INSTALL_FOLDERS, modern_files
 from tf1_compat_rewriter.programs import own_switches
-from tf1_compat_rewriter.project import INSTALL_FOLDERS, Project, Script
+from tf1_compat_rewriter.project import Project, Script
 from tf1_compat_rewriter.switches import guard_in_line
 from tf1_compat_rewriter.verdicts import Choices, Verdict, Version
 from tf1_compat_rewriter.versions import RunningJudge
@@ -55,7 +56,18 @@ def judge(start: Script, importer: Version | None = None) -> Project:
                 reason = f"{text}; it is loaded as {loaded.value}, and {start} is of the other version"
                 raise _unclear(script, Verdict(Version.UNCLEAR, reason, line))
         _judged[script.path] = script, verdict
+        if _is_modern(project, script, verdicts):
+            modern_files.add(str(script.path))
+        else:
+            modern_files.discard(str(script.path))
     return project
+
+
+def _is_modern(project: Project, script: Script, verdicts: dict[Script, Verdict]) -> bool:
+    """Whether it runs today. A file without TensorFlow goes by the nearest files with it that import it."""
+    nearest = [script] if script in verdicts else project.importing([script], stop=verdicts.__contains__)
+    versions = {verdicts[each].version for each in nearest if each in verdicts}
+    return bool(versions) and versions <= {Version.TF2, Version.COMPAT}
 
 
 def version_of(script: Script) -> Version | None:
@@ -91,7 +103,7 @@ def rewritten(path: Path) -> ast.Module:
     guards = [guard_in_line(code, node) for node in own_switches(script)]
     tree = Code(apply(code.text, edits + guards), str(path)).tree
     if version is not Version.TF2:
-        old_calls.route(tree)
+        old_calls.route(tree, widen=str(script.path) not in modern_files)
     elif script.needs_eager and _is_in_graph_mode():
         eager_code.guard(tree, script.needs_eager, str(path))
     return tree

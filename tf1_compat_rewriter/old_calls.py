@@ -89,8 +89,11 @@ def widened(value: Any) -> Any:
     return value.astype("int64") if is_narrow else value
 
 
-def route(tree: ast.Module) -> None:
-    """Change `int(x)` into `call(int, x)` and so on, at the same lines and columns."""
+def route(tree: ast.Module, *, widen: bool = True) -> None:
+    """Change `int(x)` into `call(int, x)` and so on, at the same lines and columns.
+
+    `widen` gives shifts and powers their old values. It alone changes a result that works today.
+    """
     nodes: list[ast.AST] = [tree]
     routed = False
     for node in nodes:
@@ -101,7 +104,7 @@ def route(tree: ast.Module) -> None:
             node.func = _helper(helper, node.func)
             node.args.insert(0, first)
             routed = True
-        elif isinstance(node, ast.BinOp) and _wraps_in_silence(node):
+        elif widen and isinstance(node, ast.BinOp) and _wraps_in_silence(node):
             node.left, node.right = (_widening(operand) for operand in (node.left, node.right))
             routed = True
     if routed:

@@ -11,8 +11,6 @@ from tf1_compat_rewriter import documents, usage
 from tf1_compat_rewriter.imports import statements
 from tf1_compat_rewriter.resolver import join
 
-INSTALL_FOLDERS = {"dist-packages", "site-packages"}
-
 
 def imported_names(node: ast.AST) -> Iterator[str]:
     """Dotted names that may be modules. A relative one starts with its dots."""

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tf1_compat_rewriter import documents
-from tf1_compat_rewriter.project import INSTALL_FOLDERS, Script
+from tf1_compat_rewriter.places import INSTALL_FOLDERS
+from tf1_compat_rewriter.project import Script
 from tf1_compat_rewriter.verdicts import Version
 
 _ENVIRONMENT_MARKS = {"conda-meta", "pyvenv.cfg"}

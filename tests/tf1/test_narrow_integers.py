@@ -32,6 +32,7 @@ def result_of(tmp_path):
         "result = pixels[1] - 128",
         "def f(label, n):\n    return (n *\n label)\nresult = f(pixels[0], 10)",
         "result = sum(pixels)",
+        "result = np.uint8(200)\nresult += 100",
         "result = sum(p for p in pixels)",
         "result = 0\nfor p in pixels: result += p",
         "result = 0\nfor p in pixels: result = result + p",
@@ -49,6 +50,8 @@ def test_what_was_widened_is_refused(source, result_of):
     [
         ("result = pixels[1] - pixels[0]", 156),
         ("result = np.int64(2**62)\nresult = result * 4", 0),
+        ("result = np.uint8(0)\nfor p in pixels: result += p", 64),
+        ("result = np.uint8(0)\nfor p in pixels: result = result + p", 64),
         ("result = big[0] * big[1]", np.inf),
         ("result = np.exp(big)[0]", np.inf),
     ],
@@ -57,6 +60,12 @@ def test_what_overflowed_then_too_keeps_its_value_and_its_warning(source, expect
     with pytest.warns(RuntimeWarning, match="^overflow encountered in") as caught:
         assert result_of(source) == expected
     assert caught[0].filename.endswith("a.py")
+
+
+@pytest.mark.needs_tensorflow
+def test_tf2_code_keeps_the_value_of_numpy_2(result_of):
+    with pytest.warns(RuntimeWarning, match="^overflow encountered in"):
+        assert result_of("import tensorflow as tf\nresult = pixels[0] + 100") == 44
 
 
 def test_run_gives_shifts_and_powers_their_old_values():

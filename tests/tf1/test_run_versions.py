@@ -45,6 +45,15 @@ CASES = {
         {"main": f"{TF}import module\n{SHOW}", "module": TF + TF2_MARK + KEPT + ACCURACY},
         "1.25",
     ),
+    "NumPy 2 code that a TF2 module imports": (
+        ["main.py"],
+        {
+            "main": f"{TF}import module\ntf.Session()",
+            "module": f"{TF}{TF2_MARK}import checksum",
+            "checksum": "import numpy as np\nprint('wrapped', np.uint8(200) + 100, np.uint8(200) << 1)",
+        },
+        "wrapped 44 144",
+    ),
     "TF2 code that a graph would get wrong": (
         ["main.py"],
         {

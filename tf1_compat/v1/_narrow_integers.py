@@ -8,6 +8,8 @@ import ast
 import functools
 import itertools
 import linecache
+import os
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -15,7 +17,8 @@ from types import CodeType, FrameType
 
 import numpy as np
 
-from tf1_compat_rewriter.project import INSTALL_FOLDERS
+from tf1_compat._callers import is_tf2_code
+from tf1_compat_rewriter.places import INSTALL_FOLDERS, modern_files
 
 _UNKNOWN = object()
 _WITHOUT_EFFECTS = (ast.Attribute, ast.BinOp, ast.Constant, ast.Name, ast.Subscript, ast.Tuple, ast.UnaryOp)
@@ -30,12 +33,17 @@ def refuse_overflows() -> None:
 
 class _Log:
     def write(self, message: str) -> None:
-        if "scalar" in message and _was_widened(sys._getframe(1)):
+        frame = sys._getframe(1)
+        if "scalar" in message and _was_widened(frame) and not _expects_numpy_2(frame):
             raise OverflowError(
                 "A narrow NumPy integer has overflowed. In TF1's day NumPy widened it to 64 bits when it met "
                 "a Python int, and now it wraps around. Write int(value), or array.astype(int) beforehand."
             )
         warnings.warn(message.removeprefix("Warning: ").strip(), RuntimeWarning, stacklevel=2)
+
+
+def _expects_numpy_2(frame: FrameType) -> bool:
+    return is_tf2_code(frame) or os.path.realpath(frame.f_code.co_filename) in modern_files
 
 
 def _was_widened(frame: FrameType) -> bool:
@@ -45,12 +53,26 @@ def _was_widened(frame: FrameType) -> bool:
             if isinstance(items, ast.GeneratorExp | ast.ListComp):
                 items = items.generators[0].iter
             return not _is_wide(_value(items, frame))
-        case ast.AugAssign(ast.Name() | ast.Attribute() as total) | ast.Assign([total]):
+        case ast.AugAssign(ast.Name() | ast.Attribute() as total) | ast.Assign([total]) if not _starts_narrow(
+            total, frame.f_code
+        ):
             return _is_narrow(_value(total, frame))
-        case ast.AugAssign(left, _, right) | ast.BinOp(left, _, right):
+        case (
+            ast.AugAssign(left, _, right)
+            | ast.BinOp(left, _, right)
+            | ast.Assign(value=ast.BinOp(left, _, right))
+        ):
             operands = _value(left, frame), _value(right, frame)
             return any(type(each) is int for each in operands) and not any(map(_is_wide, operands))
     return False
+
+
+@functools.cache
+def _starts_narrow(total: ast.expr, code: CodeType) -> bool:
+    """Whether the file starts `total` as `np.uint32(0)` or the like, as a checksum that is meant to wrap."""
+    source = "".join(linecache.getlines(code.co_filename))
+    starts = re.findall(rf"\b{re.escape(ast.unparse(total))}\s*=\s*(\d|\w+\.u?int\d+\()", source)
+    return bool(starts) and not any(map(str.isdigit, starts))
 
 
 @functools.cache
