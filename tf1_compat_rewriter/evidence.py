@@ -5,13 +5,14 @@ import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from tf1_compat_rewriter import api, differences, usage
+from tf1_compat_rewriter import api, differences, habits, usage
 from tf1_compat_rewriter.advice import BEFORE_1_0
 from tf1_compat_rewriter.imports import statements, tf1_path
 from tf1_compat_rewriter.programs import is_main_guard
 from tf1_compat_rewriter.project import Script
 from tf1_compat_rewriter.support import first_missing
 from tf1_compat_rewriter.usage import Mark, Origin, Use
+from tf1_compat_rewriter.verdicts import Version
 
 _NO_LONGER_ANYWHERE = {"contrib", "examples", *BEFORE_1_0}
 _TF1_NAMES = (
@@ -40,7 +41,8 @@ _NUMPY = re.compile(r"\.numpy\b(?=\(\))")
 _OLD_LIBRARIES = re.compile(
     r"\b(np\.(float|int|object|str|NaN|Inf|asscalar)|misc\.im(read|resize|save)|time\.clock)\b"
 )
-_OLD_KERAS = re.compile(r"\.((fit|predict|evaluate)_generator|predict_classes)\b")
+_OLD_METHODS = re.compile(r"\.((fit|predict|evaluate)_generator|predict_classes|test_session)\b")
+_KERAS_3 = re.compile(r"keras\.(ops|random|saving)\b")
 _SHAPE = re.compile(r"\.(shape|get_shape)\b(?!(\(\))?\.as_list|\([^)])")
 
 
@@ -97,8 +99,12 @@ class Evidence:
     @functools.cached_property
     def eager(self) -> list[Mark]:
         """What fails on 1.15 unless the program has turned eager execution on."""
-        someone_elses = re.search(r"\btorch\b|\bpaddle\b|py_function", self._text)
-        return [] if someone_elses else self._unguarded(self._idioms(_NUMPY))
+        marks = self._idioms(_NUMPY)
+        if marks and re.search(r"\btorch\b|\bpaddle\b|py_function", self._text):
+            marks = []
+        if not (marks or self.tf1 or self.is_all_compat) and habits.may_read_eagerly(self._text, self.uses):
+            marks = list(habits.eager_reads(self._script.code.whole().tree, self.uses))
+        return self._unguarded(marks)
 
     @functools.cached_property
     def tf2_style(self) -> list[Mark]:
@@ -107,6 +113,7 @@ class Evidence:
         if not self.is_all_compat:  # On 1.15 there was nothing to disable.
             marks += [mark for mark in self.compat if ".disable_" in mark.text]
         marks += [Mark(self._line_of(name), f"the import of {name}") for name in self._tf2_libraries]
+        marks += self._idioms(_KERAS_3)
         if Origin.UPGRADED in self.origins and self._imports_tensorflow:
             marks.append(Mark(self._line_of("tensorflow"), "the import of tensorflow beside tf1_compat.v1"))
         return marks
@@ -133,7 +140,7 @@ class Evidence:
         """Whether it fails today, for something that early releases of TensorFlow 2 had as well."""
         keywords = {word for use in self.uses if use.arguments for word in use.arguments.keywords}
         marks = self._names(_DATED_NAMES, set(), self.uses)
-        return "lr" in keywords or bool(marks or self._idioms(_OLD_KERAS) or self.old_libraries)
+        return "lr" in keywords or bool(marks or self._idioms(_OLD_METHODS) or self.old_libraries)
 
     @functools.cached_property
     def is_eager_tf1(self) -> bool:
@@ -180,12 +187,34 @@ class Evidence:
     def dimensions(self) -> list[Mark]:
         return self._idioms(_DIMENSION)
 
-    @functools.cached_property
+    @property
     def drops_at_a_rate(self) -> bool:
-        """Whether a dropout's argument reads as TF2's: few networks keep less than half of their units."""
-        return bool(
-            re.search(r"nn\.dropout\(.+?,\s*(0?\.[0-4]\d*\s*[,)]|1\.?0?\s*-\s*[\w.]*keep)", self._text)
-        )
+        return Version.TF2 in self._dropout_readings
+
+    @property
+    def keeps_a_share(self) -> bool:
+        return self._dropout_readings == {Version.TF1}
+
+    @functools.cached_property
+    def _dropout_readings(self) -> set[Version]:
+        if not any(use.name == "nn.dropout" for use in self._plain_uses):
+            return set()
+        return habits.dropout_readings(self._script.code.whole().tree, self._plain_uses)
+
+    @functools.cached_property
+    def has_late_habits(self) -> bool:
+        """Whether it uses what came in TF1's last year, and is the rule in TF2."""
+        return bool(self._names({"keras"}, {"nn.dropout:rate"}, self._plain_uses))
+
+    def calls_other_meanings_of(self, module: "Evidence") -> bool:
+        """Whether it names a function or class of `module` whose results depend on the version."""
+        for node in module._script.code.tree.body:
+            is_named = isinstance(node, ast.FunctionDef | ast.ClassDef) and re.search(
+                rf"\b{node.name}\b", self._text
+            )
+            if is_named and any(mark.line in usage.lines_of(node) for mark in module.other_meanings):
+                return True
+        return False
 
     @functools.cached_property
     def has_tf1_names(self) -> bool:

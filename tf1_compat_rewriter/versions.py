@@ -115,9 +115,10 @@ class Judge:
             return Verdict(TF1)
         if hints and (evidence.eager or evidence.drops_at_a_rate) and not evidence.broken_compat:
             return _by_mark(TF2, hints[0])
-        votes = self._importers_votes(script) or (
-            self._imports_votes(script) if hints else self._alone(script)
-        )
+        votes = self._importers_votes(script)
+        if votes.keys() == {TF1} and (evidence.keeps_a_share or not (hints or evidence.drops_at_a_rate)):
+            return Verdict(TF1, votes[TF1])  # 1.14 had `tf.compat.v1` and `tf.function` too.
+        votes = votes or (self._imports_votes(script) if hints else self._alone(script))
         if signs := hints or evidence.compat:
             if TF1 not in votes and not evidence.broken_compat:
                 return _by_mark(TF2, signs[0])
@@ -141,7 +142,10 @@ class Judge:
         evidence = self.evidence(script)
         if evidence.borrows_tf:  # Its own text has nothing to upgrade.
             return []
-        marks = evidence.other_meanings + (evidence.other_classes if votes or self._has_keras else [])
+        are_shared = votes or self._has_keras
+        marks = evidence.other_meanings + [
+            mark for mark in evidence.other_classes if are_shared or "keras" in mark.text
+        ]
         for importer in self._project.importers(script):
             if self.evidence(importer).borrows_tf and self.evidence(importer).other_meanings:
                 text = self.evidence(importer).other_meanings[0].text
@@ -177,10 +181,11 @@ class Judge:
         """From the nearest importers that say something of themselves, directly or through other files."""
         votes: Votes = {}
         for importer in self._project.importing([script], stop=self._speaks):
-            votes = (self._outside_votes(script) if importer is script else self._votes_of(importer)) | votes
+            theirs = self._outside_votes(script) if importer is script else self._votes_of(importer, script)
+            votes = theirs | votes
         return votes
 
-    def _votes_of(self, importer: Script) -> Votes:
+    def _votes_of(self, importer: Script, module: Script) -> Votes:
         if self._speaks(importer):
             verdict = self._verdict(importer)
             if verdict is None or verdict.version is EITHER:
@@ -190,7 +195,7 @@ class Judge:
         votes = {TF1: "it is upgraded"} if self.evidence(importer).is_upgraded else {}
         if not self._project.importers(importer):
             votes |= self._outside_votes(importer) or self._alone(importer)
-            if not votes and self._is_in_doubt(importer):
+            if not votes and (self._is_in_doubt(importer) or self._runs_today(importer, module)):
                 votes = {UNCLEAR: "unclear itself"}
         return {version: f"{importer} imports it ({reason})" for version, reason in votes.items()}
 
@@ -204,6 +209,12 @@ class Judge:
         """Whether a program that gives no evidence may run today, on TensorFlow 2 or on Keras 3."""
         evidence = self.evidence(script)
         return bool(evidence.other_meanings) or (_imports_keras(script) and not evidence.is_dated)
+
+    def _runs_today(self, program: Script, module: Script) -> bool:
+        """Whether a program that may work as it is would get other results from an upgraded `module`."""
+        evidence = self.evidence(program)
+        is_current = evidence.is_program and not evidence.is_dated and not evidence.is_upgraded
+        return is_current and evidence.calls_other_meanings_of(self.evidence(module))
 
     def _outside_votes(self, script: Script) -> Votes:
         """From importers that are no file of the project."""
@@ -240,11 +251,15 @@ class Judge:
         if (votes := self._imports_votes(script)) or evidence.is_upgraded:
             return votes
         votes, pinned = self._neighbours_votes(script), surroundings.pinned_version(script.path.parent)
-        if pinned and (not votes or votes.keys() == {pinned}):
+        if pinned and votes.keys() <= {pinned} and not (pinned is TF1 and evidence.drops_at_a_rate):
             return {pinned: f"the project requires {pinned.value}"}
-        # A program that works today may be the first one of a migration.
-        may_be_new = (evidence.is_program and not evidence.is_dated) or evidence.drops_at_a_rate
-        return {} if votes.keys() == {TF1} and may_be_new else votes
+        if TF2 in votes:
+            return votes
+        # What works today may be the first file of a migration.
+        is_current = evidence.is_program or evidence.has_late_habits or _imports_keras(script)
+        if evidence.drops_at_a_rate or (is_current and not evidence.is_dated):
+            return {}
+        return votes or ({TF1: "its dropout is given the share to keep"} if evidence.keeps_a_share else {})
 
     def _neighbours_votes(self, script: Script) -> Votes:
         """From the nearest folder around `script` that holds any evidence."""

@@ -87,6 +87,9 @@ def test_a_file_shows_that_it_is_tf1(line, capsys):
         "print(x.numpy())",
         "f = tf.function(drop)",
         "tf.GradientTape()",
+        "v = tf.Variable(1.0)\nprint(float(v))",
+        "items = tf.data.Dataset.range(4)\nfor batch in items.batch(2): print(batch)",
+        "import keras\ndef f(x): return keras.ops.relu(x)",
         "tf.compat.v1.disable_eager_execution()\ntf.compat.v1.Session()",
         "tf.optimizers.SGD(); tf.compat.v1.get_variable('v', [])",
         "try: tf.set_random_seed(0)\nexcept AttributeError: x.data = 0\nx.numpy()",
@@ -205,6 +208,49 @@ PROJECTS = {
     "a Keras 3 program with modules of both gets no switch": (
         {"main": "import a, b\nb.f()\n", "a": f"{TF}def g(): tf.Session()", "b": f"{TF}def f(x): x.numpy()"},
         ("a", ""),
+    ),
+    "an unused tf.keras module may be new": (
+        {"old": OLD, "a": f"{TF}class Mine(tf.keras.layers.Layer): pass\n"},
+        ("old", "a"),
+    ),
+    "so may a module with rate=": ({"old": OLD, "a": f"{HARMLESS}f = tf.image.resize\n"}, ("old", "a")),
+    "a rate by its name": ({"old": OLD, "a": HELPER.replace(", p)", ", rate)")}, ("old", "a")),
+    "a rate by its value": ({"old": OLD, "a": f"{HELPER}p = 0.1\n"}, ("old", "a")),
+    "a rate through an alias": (
+        {"old": OLD, "a": f"{TF}drop = tf.nn.dropout\ndef f(x): return drop(x, 0.1)\n"},
+        ("old", "a"),
+    ),
+    "a rate outweighs old requirements": (
+        {"requirements.txt": "tensorflow==1.14", "a": f"{TF}print(tf.nn.dropout(x, 0.1))\n"},
+        ("", "a"),
+    ),
+    "one minus a rate is a share to keep": (
+        {"a": f"{TF}def f(x, rate): return tf.nn.dropout(x, 1 - rate)\n"},
+        ("a", ""),
+    ),
+    "a share to keep by its name": ({"a": HELPER.replace(", p)", ", keep_prob)")}, ("a", "")),
+    "a program that gets results from a helper today": (
+        {"old": f"import a\n{OLD}", "show": "import a\nprint(a.drop(1.0, 0.1))\n", "a": HELPER},
+        ("old", "a"),
+    ),
+    "a program that uses another part of the helper": (
+        {"old": f"import a\n{OLD}", "show": "import a\nprint(a.SIZE)\n", "a": f"{HELPER}SIZE = 1\n"},
+        ("a old", ""),
+    ),
+    "a helper of 1.14 with compat.v1": (
+        {"old": f"import a\n{OLD}", "a": f"{HELPER}scope = tf.compat.v1.variable_scope\n"},
+        ("a old", ""),
+    ),
+    "a TF1 test": (
+        {"old": OLD, "a_test": f"{HELPER}def test(self): self.test_session()\ntf.test.main()\n"},
+        ("a_test old", ""),
+    ),
+    "a tensor that a session has replaced": (
+        {
+            "old": f"import a\n{OLD}",
+            "a": f"{TF}def f(s):\n x = tf.constant(1)\n x = s.run(x)\n return float(x)",
+        },
+        ("a old", ""),
     ),
     "compat.v1 that would compute the same": ({"a": GRAPH_MODE + DROP}, ("a", "")),
     "compat.v1 with Keras 3": ({"a": f"{GRAPH_MODE}tf.keras.layers.LSTM(2)\n"}, ("", "")),
