@@ -20,8 +20,10 @@ _TAKES_A_MASK = re.compile(r"(math\.)?(boolean_mask|cast|count_nonzero|logical_\
 def set_aside(verdicts: Mapping[Script, Verdict], evidence: Callable[[Script], Evidence]) -> None:
     """Leave alone all but the TF1 files, each with what it needs eager execution for."""
     for script, verdict in verdicts.items():
-        if verdict.version is not Version.TF1:
-            script.leave_alone(_needs(script, evidence(script)) if verdict.version is Version.TF2 else [])
+        if verdict.version is Version.TF2:
+            script.leave_alone(functools.cache(functools.partial(_needs, script, evidence(script))))
+        elif verdict.version is not Version.TF1:
+            script.leave_alone()
 
 
 def _needs(script: Script, evidence: Evidence) -> list[Mark]:

@@ -104,7 +104,7 @@ def rewritten(path: Path) -> ast.Module:
     tree = Code(apply(code.text, edits + guards), str(path)).tree
     if version is not Version.TF2:
         old_calls.route(tree, widen=str(script.path) not in modern_files)
-    elif script.needs_eager and _is_in_graph_mode():
+    elif _is_in_graph_mode():
         eager_code.guard(tree, script.needs_eager, str(path))
     return tree
 

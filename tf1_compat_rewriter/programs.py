@@ -70,8 +70,9 @@ def is_left_alone(script: Script) -> bool:
     return script.is_left_alone
 
 
-def _needs_eager(script: Script) -> bool:
-    return bool(script.needs_eager)
+def _reaches_eager_code(project: Project, script: Script) -> bool:
+    has_tf2 = project.reaches(script, is_left_alone)
+    return has_tf2 and any(module.needs_eager for module in project.imported_by([script]))
 
 
 def _is_in_graph_mode(script: Script) -> bool:
@@ -97,7 +98,7 @@ def _is_of_its_day(script: Script) -> bool:
 def keeps_eager(project: Project, script: Script) -> bool:
     """Whether this is a program of Keras 3 or TensorFlow 2, which graph mode would break."""
     reads_tensors = ".numpy()" in script.code.text and project.reaches(script, is_left_alone)
-    if reads_tensors or project.reaches(script, _needs_eager):
+    if reads_tensors or _reaches_eager_code(project, script):
         return not (script.uses and project.reaches(script, _is_in_graph_mode))
     if not project.reaches(script, _uses_keras_3) or runs_default_graph(script):
         return False

@@ -31,15 +31,20 @@ class Script:
         mentioned = "tensorflow" in code.text or "tf1_compat" in code.text
         self.uses = usage.uses(code.tree) if mentioned else []
         self.is_left_alone = False
-        self.needs_eager: list[usage.Mark] = []
+        self._find_eager_needs: Callable[[], list[usage.Mark]] = list
 
     def __str__(self) -> str:
         here = Path.cwd()
         return str(self.path.relative_to(here) if self.path.is_relative_to(here) else self.path)
 
-    def leave_alone(self, needs_eager: list[usage.Mark]) -> None:
+    def leave_alone(self, find_eager_needs: Callable[[], list[usage.Mark]] = list) -> None:
         """It goes on with today's TensorFlow, so nothing in it is a reason for graph mode."""
-        self.uses, self.is_left_alone, self.needs_eager = [], True, needs_eager
+        self.uses, self.is_left_alone, self._find_eager_needs = [], True, find_eager_needs
+
+    @property
+    def needs_eager(self) -> list[usage.Mark]:
+        """The search is slow, and matters only for the few TF2 files that a TF1 program imports."""
+        return self._find_eager_needs()
 
     def lines_using(self, pattern: re.Pattern[str]) -> list[int]:
         return [use.line for use in self.uses if pattern.match(use.name)]

@@ -12,6 +12,8 @@ from tf1_compat_rewriter.resolver import PACKAGE, join
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 DEFINITIONS = (ast.ClassDef, *FUNCTIONS)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_LEAVES = {ast.Name, ast.Constant, *FUNCTIONS}
 
 
 class Origin(enum.Enum):
@@ -55,10 +57,10 @@ def uses(tree: ast.AST, given: dict[str, str] | None = None) -> list[Use]:
         }
         calls = {id(node.func): node for node in nodes if type(node) is ast.Call}
         for node in nodes:
-            if isinstance(node, ast.Attribute | ast.Name):
+            if type(node) is ast.Attribute or type(node) is ast.Name:
                 if type(node.ctx) is ast.Load and id(node) not in inner and (full := _resolve(node, aliases)):
                     found.add(_use(node.lineno, full, calls.get(id(node))))
-            elif isinstance(node, ast.Import | ast.ImportFrom):
+            elif isinstance(node, _IMPORTS):
                 found.update(
                     _use(alias.lineno, full)._replace(is_import=alias.name != "*")
                     for alias, full in _imported_in_full(node)
@@ -91,8 +93,13 @@ def own_nodes(scope: ast.AST) -> list[ast.AST]:
     """The nodes of `scope`, with its functions but without their contents."""
     nodes = list(ast.iter_child_nodes(scope))
     for node in nodes:
-        if not isinstance(node, (ast.Name, ast.Constant, *FUNCTIONS)):
-            nodes.extend(ast.iter_child_nodes(node))
+        if type(node) not in _LEAVES:
+            for field in node._fields:  # `ast.iter_child_nodes`, whose generators would take most of the time
+                value = getattr(node, field, None)
+                if type(value) is list:
+                    nodes += [item for item in value if isinstance(item, ast.AST)]
+                elif field != "ctx" and isinstance(value, ast.AST):
+                    nodes.append(value)
     return nodes
 
 
@@ -117,7 +124,7 @@ def _aliases(nodes: list[ast.AST], outer: dict[str, str]) -> dict[str, str]:
     aliases = {variable: name for variable, name in outer.items() if variable not in assigned}
     bound = set()
     for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
+        if isinstance(node, _IMPORTS):
             for alias, name in _imported_in_full(node):
                 if alias.asname or isinstance(node, ast.ImportFrom):
                     variable = alias.asname or alias.name
