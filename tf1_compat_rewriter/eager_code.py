@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tf1_compat_rewriter import usage
+from tf1_compat_rewriter import habits, usage
 from tf1_compat_rewriter.evidence import Evidence
 from tf1_compat_rewriter.project import Script
 from tf1_compat_rewriter.usage import Mark
@@ -40,7 +40,7 @@ def _needs(script: Script, evidence: Evidence) -> list[Mark]:
     marks += evidence.eager
     for scope in ast.walk(code.tree):
         if isinstance(scope, ast.Module | ast.FunctionDef):
-            traced = any("function" in code.source(each) for each in getattr(scope, "decorator_list", ()))
+            traced = habits.is_traced(scope)
             marks += _in_scope(usage.own_nodes(scope), masks, traced=traced, has_keras=has_keras)
     return sorted(marks)
 

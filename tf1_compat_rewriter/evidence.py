@@ -42,6 +42,7 @@ _OLD_LIBRARIES = re.compile(
     r"\b(np\.(float|int|object|str|NaN|Inf|asscalar)|misc\.im(read|resize|save)|time\.clock)\b"
 )
 _OLD_METHODS = re.compile(r"\.((fit|predict|evaluate)_generator|predict_classes|test_session)\b")
+_SESSION_CALLS = re.compile(r"\bsess(ion)?\.run\b|\.eval\b(?=\((\)|feed_dict|session|\{))")
 _KERAS_3 = re.compile(r"keras\.(ops|random|saving)\b")
 _SHAPE = re.compile(r"\.(shape|get_shape)\b(?!(\(\))?\.as_list|\([^)])")
 
@@ -140,6 +141,7 @@ class Evidence:
         """Whether it fails today, for something that early releases of TensorFlow 2 had as well."""
         keywords = {word for use in self.uses if use.arguments for word in use.arguments.keywords}
         marks = self._names(_DATED_NAMES, set(), self.uses)
+        marks += [] if "torch" in self._text else self._idioms(_SESSION_CALLS)
         return "lr" in keywords or bool(marks or self._idioms(_OLD_METHODS) or self.old_libraries)
 
     @functools.cached_property
@@ -189,16 +191,25 @@ class Evidence:
 
     @property
     def drops_at_a_rate(self) -> bool:
-        return Version.TF2 in self._dropout_readings
+        return Version.TF2 in self._dropout_readings.values()
+
+    @property
+    def drops_at_a_fixed_rate(self) -> bool:
+        """Whether the rate is written out in the call, where no caller can change it."""
+        shares = self._dropout_readings.items()
+        return any(
+            reading is Version.TF2 and not isinstance(share, ast.Name | ast.Attribute)
+            for share, reading in shares
+        )
 
     @property
     def keeps_a_share(self) -> bool:
-        return self._dropout_readings == {Version.TF1}
+        return set(self._dropout_readings.values()) == {Version.TF1}
 
     @functools.cached_property
-    def _dropout_readings(self) -> set[Version]:
+    def _dropout_readings(self) -> dict[ast.expr, Version]:
         if not any(use.name == "nn.dropout" for use in self._plain_uses):
-            return set()
+            return {}
         return habits.dropout_readings(self._script.code.whole().tree, self._plain_uses)
 
     @functools.cached_property
@@ -206,15 +217,22 @@ class Evidence:
         """Whether it uses what came in TF1's last year, and is the rule in TF2."""
         return bool(self._names({"keras"}, {"nn.dropout:rate"}, self._plain_uses))
 
+    @functools.cached_property
+    def computes_without_a_main(self) -> bool:
+        """Whether it has tests, or assigns a result that depends on the version at its top level."""
+        for node in self._script.code.tree.body:
+            match node:
+                case ast.FunctionDef(name) if name.startswith("test_"):
+                    return True
+                case ast.Assign(value=ast.Call()):
+                    if any(mark.line in usage.lines_of(node) for mark in self.other_meanings):
+                        return True
+        return False
+
     def calls_other_meanings_of(self, module: "Evidence") -> bool:
         """Whether it names a function or class of `module` whose results depend on the version."""
-        for node in module._script.code.tree.body:
-            is_named = isinstance(node, ast.FunctionDef | ast.ClassDef) and re.search(
-                rf"\b{node.name}\b", self._text
-            )
-            if is_named and any(mark.line in usage.lines_of(node) for mark in module.other_meanings):
-                return True
-        return False
+        affected = habits.affected_definitions(module._script.code, module.other_meanings)
+        return not affected.isdisjoint(re.findall(r"\w+", self._text))
 
     @functools.cached_property
     def has_tf1_names(self) -> bool:

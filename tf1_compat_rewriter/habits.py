@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tf1_compat_rewriter import usage
+from tf1_compat_rewriter.imports import Code
 from tf1_compat_rewriter.usage import Mark, Use
 from tf1_compat_rewriter.verdicts import Version
 
@@ -17,19 +18,19 @@ _TENSOR = re.compile(r"(Variable|constant|(math\.)?reduce_\w+)$")
 Values = dict[str, list[ast.expr | None]]  # all that each variable is given, with None where that is unknown
 
 
-def dropout_readings(tree: ast.Module, uses: list[Use]) -> set[Version]:
-    """TF1 for each dropout whose argument reads as the share to keep, and TF2 for the share to drop."""
+def dropout_readings(tree: ast.Module, uses: list[Use]) -> dict[ast.expr, Version]:
+    """TF1 for each argument of a dropout that reads as the share to keep, and TF2 for the share to drop."""
     lines = {use.line for use in uses if use.name == "nn.dropout"}
     nodes = list(ast.walk(tree))
     values = _values(nodes)
-    readings = set()
+    readings = {}
     for node in nodes:
         match node:
             case ast.Call(function, [_, share, *_]) if node.lineno in lines:
                 is_alias = isinstance(function, ast.Name) and function.id in values
                 if is_alias or ast.unparse(function).endswith("dropout"):
-                    readings.add(_reading(share, values))
-    return {reading for reading in readings if reading}
+                    readings[share] = _reading(share, values)
+    return {share: reading for share, reading in readings.items() if reading}
 
 
 def _reading(share: ast.expr | None, values: Values) -> Version | None:
@@ -54,9 +55,9 @@ def may_read_eagerly(text: str, uses: list[Use]) -> bool:
 
 
 def eager_reads(tree: ast.Module, uses: list[Use]) -> Iterator[Mark]:
-    """Loops over a dataset, and tensors that are made Python numbers. A graph allows neither."""
+    """Loops over a dataset, and tensors that are made Python numbers. A graph allows neither, unless traced."""
     scopes = [node for node in ast.walk(tree) if isinstance(node, ast.Module | ast.FunctionDef)]
-    for nodes in map(usage.own_nodes, scopes):
+    for nodes in (usage.own_nodes(scope) for scope in scopes if not is_traced(scope)):
         values = _values(nodes)
         for node in nodes:
             match node:
@@ -65,6 +66,11 @@ def eager_reads(tree: ast.Module, uses: list[Use]) -> Iterator[Mark]:
                 case ast.Call(ast.Name("float" | "int" as kind), [value]):
                     if _is_made_by(_TENSOR, value, values, uses):
                         yield Mark(node.lineno, f"{kind}() of a tensor")
+
+
+def is_traced(scope: ast.AST) -> bool:
+    """Whether it is a `tf.function`, where AutoGraph makes eager code work in a graph."""
+    return any("function" in ast.unparse(each) for each in getattr(scope, "decorator_list", ()))
 
 
 def _is_made_by(maker: re.Pattern[str], node: ast.expr | None, values: Values, uses: list[Use]) -> bool:
@@ -78,6 +84,16 @@ def _is_made_by(maker: re.Pattern[str], node: ast.expr | None, values: Values, u
             called = (use.name for use in uses if use.line == node.lineno and use.arguments)
             return any(maker.match(each) and each.rpartition(".")[2] == name for each in called)
     return False
+
+
+def affected_definitions(code: Code, marks: list[Mark]) -> set[str]:
+    """The file's functions and classes that hold one of `marks`, or that name another such."""
+    definitions = [node for node in code.tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    affected = [node.name for node in definitions if any(mark.line in usage.lines_of(node) for mark in marks)]
+    words = {node.name: set(re.findall(r"\w+", code.source(node))) for node in definitions if affected}
+    for name in affected:
+        affected += [user for user, named in words.items() if name in named and user not in affected]
+    return set(affected)
 
 
 def _values(nodes: list[ast.AST]) -> Values:

@@ -113,7 +113,7 @@ class Judge:
         evidence, hints = self.evidence(script), self._hints(script)
         if evidence.is_upgraded:
             return Verdict(TF1)
-        if hints and (evidence.eager or evidence.drops_at_a_rate) and not evidence.broken_compat:
+        if hints and (evidence.eager or evidence.drops_at_a_fixed_rate) and not evidence.broken_compat:
             return _by_mark(TF2, hints[0])
         votes = self._importers_votes(script)
         if votes.keys() == {TF1} and (evidence.keeps_a_share or not (hints or evidence.drops_at_a_rate)):
@@ -142,10 +142,8 @@ class Judge:
         evidence = self.evidence(script)
         if evidence.borrows_tf:  # Its own text has nothing to upgrade.
             return []
-        are_shared = votes or self._has_keras
-        marks = evidence.other_meanings + [
-            mark for mark in evidence.other_classes if are_shared or "keras" in mark.text
-        ]
+        is_shared = votes or self._has_keras or (evidence.has_late_habits and self._neighbours_votes(script))
+        marks = evidence.other_meanings + (evidence.other_classes if is_shared else [])
         for importer in self._project.importers(script):
             if self.evidence(importer).borrows_tf and self.evidence(importer).other_meanings:
                 text = self.evidence(importer).other_meanings[0].text
@@ -256,7 +254,8 @@ class Judge:
         if TF2 in votes:
             return votes
         # What works today may be the first file of a migration.
-        is_current = evidence.is_program or evidence.has_late_habits or _imports_keras(script)
+        runs = evidence.is_program or evidence.computes_without_a_main
+        is_current = runs or evidence.has_late_habits or _imports_keras(script)
         if evidence.drops_at_a_rate or (is_current and not evidence.is_dated):
             return {}
         return votes or ({TF1: "its dropout is given the share to keep"} if evidence.keeps_a_share else {})

@@ -233,6 +233,30 @@ PROJECTS = {
         {"old": f"import a\n{OLD}", "show": "import a\nprint(a.drop(1.0, 0.1))\n", "a": HELPER},
         ("old", "a"),
     ),
+    "through another function of the helper": (
+        {
+            "old": f"import a\n{OLD}",
+            "show": "import a\nprint(a.net(1.0))\n",
+            "a": f"{HELPER}def net(x): drop(x, P)",
+        },
+        ("old", "a"),
+    ),
+    "a program of assignments": (
+        {"old": OLD, "a": f"{TF}y = tf.nn.dropout(tf.ones(9), 0.5)\n"},
+        ("old", "a"),
+    ),
+    "a test that may pass today": (
+        {"old": OLD, "a": f"{HELPER}def test_a(): assert drop(1, 1)\n"},
+        ("old", "a"),
+    ),
+    "a program that is handed its session": (
+        {
+            "old": OLD,
+            "a": f"{HELPER}print(sess.run(drop(1, 1)))\n",
+            "b": f"{HELPER}print(drop(1, 1).eval())\n",
+        },
+        ("a b old", ""),
+    ),
     "a program that uses another part of the helper": (
         {"old": f"import a\n{OLD}", "show": "import a\nprint(a.SIZE)\n", "a": f"{HELPER}SIZE = 1\n"},
         ("a old", ""),
@@ -240,6 +264,13 @@ PROJECTS = {
     "a helper of 1.14 with compat.v1": (
         {"old": f"import a\n{OLD}", "a": f"{HELPER}scope = tf.compat.v1.variable_scope\n"},
         ("a old", ""),
+    ),
+    "a traced loop over a dataset": (
+        {
+            "old": f"import a\n{OLD}",
+            "a": f"{TF}@tf.function\ndef f():\n for x in tf.data.Dataset.range(2): pass",
+        },
+        ("old", "a"),
     ),
     "a TF1 test": (
         {"old": OLD, "a_test": f"{HELPER}def test(self): self.test_session()\ntf.test.main()\n"},
