@@ -3,9 +3,9 @@
 import ast
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
-from tf1_compat_rewriter import api, differences, habits, usage
+from tf1_compat_rewriter import api, differences, habits, usage, version_tests
 from tf1_compat_rewriter.advice import BEFORE_1_0
 from tf1_compat_rewriter.imports import statements, tf1_path
 from tf1_compat_rewriter.programs import is_main_guard
@@ -25,12 +25,7 @@ _TF2_LIBRARIES = re.compile(
     r"(tensorflow\.compat\.v2|tensorflow_addons|tf_keras|keras_initkit|keras\.(ops|saving))\b"
 )
 _EAGER_TF1 = re.compile(r"contrib\.eager\b|enable_eager_execution$|enable_v2_behavior$")
-_VERSION_TEST = re.compile(
-    r"""(tf|tensorflow)\w*\.(__version__|VERSION|version)|tf_?v(er|[12])|hasattr\(tf""", re.I
-)
 _SHOWS = re.compile(r"\bprint\(|\.info\(|^[\w.]+\s*$")  # A notebook shows a bare expression.
-_FALLBACKS = {"AttributeError", "ImportError", "ModuleNotFoundError", "Exception"}
-_MAX_TRIED_STATEMENTS = 4  # A longer `try` guards a program's work, and is no test of the version.
 _DECLARED = re.compile(r"^[ \t]*(?:#[ \t]*tf1-compat:[ \t]*tf|%tensorflow_version[ \t]+)([12])\b", re.M)
 
 # Idioms that use no name of TensorFlow. Each must match to the end of an attribute, and so not in a comment.
@@ -305,25 +300,7 @@ class Evidence:
 
     @functools.cached_property
     def _guards(self) -> list[range]:
-        fallback = rf"except\s*(:|[^:\n]*({'|'.join(_FALLBACKS)}))"
-        if not (_VERSION_TEST.search(self._text) or re.search(fallback, self._text)):
-            return []
-        return list(self._find_guards())
-
-    def _find_guards(self) -> Iterator[range]:
-        code = self._script.code.whole()
-        for node in statements(code.tree):
-            match node:
-                case ast.If(test) | ast.Assign(value=ast.IfExp(test)) if _VERSION_TEST.search(
-                    code.source(test)
-                ):
-                    yield usage.lines_of(node)
-                case ast.Try(body, handlers) if len(body) <= _MAX_TRIED_STATEMENTS:
-                    caught = [
-                        code.source(handler.type) if handler.type else "Exception" for handler in handlers
-                    ]
-                    if _FALLBACKS & set(re.findall(r"\w+", " ".join(caught))):
-                        yield usage.lines_of(node)
+        return list(version_tests.guarded_lines(self._script.code))
 
     def _line(self, number: int) -> str:
         return self._text[slice(*self._script.code.line_starts[number - 1 : number + 1])]

@@ -55,7 +55,7 @@ def may_read_eagerly(text: str, uses: list[Use]) -> bool:
 
 
 def eager_reads(tree: ast.Module, uses: list[Use]) -> Iterator[Mark]:
-    """Loops over a dataset, and tensors that are made Python numbers. A graph allows neither, unless traced."""
+    """Loops over a dataset, and tensors that are made Python numbers. A plain graph allows neither."""
     scopes = [node for node in ast.walk(tree) if isinstance(node, ast.Module | ast.FunctionDef)]
     for nodes in (usage.own_nodes(scope) for scope in scopes if not is_traced(scope)):
         values = _values(nodes)
