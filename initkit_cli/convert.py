@@ -85,7 +85,8 @@ def _feed(text: str) -> tuple[str, Any]:
     try:
         values = ast.literal_eval(f"[{listed.title()}]")
     except (ValueError, SyntaxError):
-        values = []
+        words = listed.split(",")  # the values of a string, as in mode=train,eval
+        values = words if all(map(str.isidentifier, words)) else []
     if not name or len(values) not in (1, 2):
         raise argparse.ArgumentTypeError(
             f"{text!r} is not of the form keep_prob=0.5,1 or is_training=true,false"

@@ -319,3 +319,65 @@ def test_an_objective_without_labels_is_no_penalty():
     net = collecting("generator_loss", lambda y, w: tf.reduce_mean(y))
     model = from_graph(net, lambda y: tf.train.AdamOptimizer().minimize(*tf.get_collection("generator_loss")))
     assert loss_of(model) == 0
+
+
+def regularized(x):
+    return x @ tf.get_variable("kernel", initializer=KERNEL, regularizer=lambda w: tf.reduce_sum(w * w))
+
+
+def errors(y):
+    return tf.reduce_sum(tf.square(y - tf.placeholder(tf.float32, y.shape)), 1)
+
+
+def reconstruction(y):
+    return tf.losses.mean_squared_error(tf.get_default_graph().get_tensor_by_name("x:0")[:, :2], y)
+
+
+OBJECTIVES = {
+    "inside the mean": lambda y, r: tf.reduce_mean(errors(y) + 0.25 * r),
+    "a mean of terms": lambda y, r: task(y) + tf.reduce_mean([r, 0.0, 0.0, 0.0]),
+    "less a likelihood": lambda y, r: 0.25 * r - tf.reduce_mean(-errors(y)),
+    "maximized": lambda y, r: -(tf.reduce_mean(-errors(y)) - 0.25 * r),
+    "in another precision": lambda y, r: tf.cast(task(y), tf.float64) + 0.25 * tf.cast(r, tf.float64),
+    "beside one that is only reported": lambda y, r: (task(y) + r, task(y) + 0.25 * r)[1],
+    "an autoencoder's": lambda y, r: reconstruction(y) + 0.25 * r,
+    "a generator's": lambda y, r: 0.25 * r + -tf.reduce_mean(tf.layers.dense(y, 1)),
+}
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_a_regularizer_s_weight_is_read_from_any_objective(name):
+    def train(y):
+        tf.train.AdamOptimizer().minimize(OBJECTIVES[name](y, tf.losses.get_regularization_loss()))
+
+    assert loss_of(from_graph(regularized, train)) == pytest.approx(0.25 * DECAY)
+
+
+def test_the_loss_that_an_autoencoder_minimizes_is_its_task():
+    assert loss_of(from_graph(dense, lambda y: tf.train.AdamOptimizer().minimize(reconstruction(y)))) == 0
+
+
+@pytest.mark.parametrize("key", [tf.GraphKeys.REGULARIZATION_LOSSES, "weight_decay"])
+def test_weights_that_are_listed_for_decay_are_no_loss_themselves(key):
+    def train(y):
+        tf.add_to_collection(key, tf.trainable_variables()[0].value())
+        minimize(y, tf.contrib.layers.apply_regularization(tf.nn.l2_loss, tf.get_collection(key)))
+
+    assert loss_of(from_graph(dense, train)) == pytest.approx(DECAY / 2)
+
+
+def test_a_penalty_in_the_task_loss_does_not_stay_behind_in_silence():
+    def train(y):
+        minimize(y, tf.nn.l2_loss(tf.trainable_variables()[0], name="decay"))
+
+    with pytest.warns(UserWarning, match="penalties on weights.*decay.*include=") as caught:
+        assert loss_of(from_graph(dense, train)) == 0
+    assert caught.pop(UserWarning).filename == __file__
+    assert loss_of(from_graph(dense, train, include="decay")) == pytest.approx(DECAY / 2)
+
+
+def test_a_metric_among_the_updates_is_not_looked_for_in_a_checkpoint(tmp_path):
+    def train(y):
+        tf.metrics.mean(y, updates_collections=[tf.GraphKeys.UPDATE_OPS])
+
+    assert list(from_graph(dense, train, kind="checkpoint", folder=tmp_path).named_weights) == ["kernel"]

@@ -58,6 +58,8 @@ GRAPHS = {
     "rate": lambda x: tf.nn.dropout(x, rate=default(0.5)),
     "beside an option": lambda x: dropout(x, default(True, "option") & tf.placeholder(tf.bool, [])),
     "in a list": lambda x: dropout(x, tf.placeholder_with_default([False], [1])[0]),
+    "string": lambda x: dropout(x, tf.equal(tf.placeholder(tf.string), "train")),
+    "string with a default": lambda x: dropout(x, tf.not_equal("eval", default("train"))),
     "learning phase": lambda x: tf.keras.layers.Dropout(0.5)(x),
 }
 
@@ -80,6 +82,9 @@ FUNCTIONS = {
     "keep probability": lambda x, p=0.5: tf.nn.dropout(x, p),
     "rate": lambda x, rate=0.5: tf.nn.dropout(x, rate=rate),
     "beside an option": lambda x, training, use_dropout=True: dropout(x, training and use_dropout),
+    "keyword": lambda x, **options: dropout(x, options.get("is_training", False)),
+    "required keyword": lambda x, **options: dropout(x, not options["deterministic"]),
+    "keyword handed on": lambda x, **options: tf.layers.dropout(x, **options),
     "placeholder": GRAPHS["off by default"],
 }
 
@@ -105,18 +110,43 @@ def test_an_option_that_takes_a_layer_away_is_no_flag():
 
 
 @pytest.mark.parametrize(
-    ("convert", "fn"),
+    ("convert", "fn", "expected"),
     [
-        (from_session, lambda x: tf.nn.dropout(x, default(1.0, "keep"))),
-        (from_function, lambda x, keep=1.0: tf.nn.dropout(x, keep)),
+        (from_session, lambda x: tf.nn.dropout(x, default(1.0, "keep")), (pytest.raises, ValueError)),
+        (from_function, lambda x, keep=1.0: tf.nn.dropout(x, keep), (pytest.warns, UserWarning)),
     ],
 )
-def test_a_rate_that_is_off_by_default_needs_its_value_in_training(convert, fn):
-    with pytest.raises(ValueError, match=r"default of 'keep' switches dropout.*--feed keep=0\.5,1"):
-        convert(fn)
+def test_a_rate_that_is_off_by_default_needs_its_value_in_training(convert, fn, expected):
+    expect, kind = expected
+    with expect(kind, match=r"default of 'keep' switches dropout.*'keep': \(0\.5, 1\.0\)"):
+        assert dropped(convert(fn)) == [0, 0]
     assert dropped(convert(fn, feeds={"keep": (0.7, 1.0)})) == [0.3, 0]
     assert dropped(convert(fn, feeds={"keep": 1.0})) == [0, 0]
     assert dropped(convert(fn, feeds={"keep": 0.5})) == [0.5, 0.5]
+
+
+def test_a_string_is_fed_as_a_string():
+    fn = GRAPHS["string with a default"]
+    assert dropped(from_session(fn, feeds={"switch": ("eval", "train")})) == [0, 0.5]
+    assert dropped(from_session(fn, feeds={"switch": "eval"})) == [0, 0]
+    with pytest.raises(ValueError, match="Pass one string"):
+        from_session(fn, feeds={"switch": 1})
+
+
+def test_a_feed_names_a_keyword_unless_it_names_a_placeholder():
+    def with_placeholder(x, **options):
+        return tf.nn.dropout(x, tf.placeholder(tf.float32, [], "keep"))
+
+    def with_keyword(x, **options):
+        return tf.nn.dropout(x, options["keep"])
+
+    for fn in (with_placeholder, with_keyword):
+        assert dropped(from_function(fn, feeds={"keep": (0.7, 1.0)})) == [0.3, 0]
+
+
+def test_a_float_that_switches_batch_statistics_is_a_flag():
+    model = from_session(lambda x: tf.layers.batch_normalization(x, training=default(0.0) > 0.5))
+    assert [round(to_numpy(model(X, training=mode)).mean()) for mode in (False, True)] == [5, 0]
 
 
 def test_a_parameter_without_a_value_is_named():

@@ -38,17 +38,17 @@ def with_companions(
         source.infer_shapes([*losses.tensors, *updates.in_training], endpoints.cuts)
     captured = Capture(source, endpoints, losses.tensors, updates.in_training, updates.states)
     captured.constraints = {x: _function_of(around, *ends) for x, ends in updates.constraints.items()}
-    captured.training_objections = switches.left_off_message(settled.left_off) + _doubt_message(
-        losses.doubts | updates.doubts
-    )
+    doubts = losses.doubts | updates.doubts
+    captured.training_objections = switches.left_off_message(settled.left_off) + _doubt_message(doubts)
     captured.inference_objections = switches.unasked_message(settled.unasked)
     if settled.switches_batch_norm and choices.exclude.isdisjoint(source.thawed_statistics):
         captured.stale_statistic = min(source.thawed_statistics & read, default=None)
     if losses.in_objective_only:
-        listed = abridged(losses.in_objective_only, _DOUBTS_SHOWN)
+        listed = abridged(list(map(repr, losses.in_objective_only)), _DOUBTS_SHOWN)
         captured.notes.append(
-            f"The graph's loss has penalties on weights that are in no collection, {listed}. They stay "
-            "behind with that loss, unless --include names them."
+            f"The graph's task loss has penalties on weights written into it: {listed}. They are not in "
+            "`model.losses`. Add them to your Keras loss, or name them to carry them over (include=, "
+            "--include) or to leave them without this note (exclude=, --exclude)."
         )
     return captured
 

@@ -32,7 +32,7 @@ class Capture:
         states: The updates that run in inference too.
         constraints: For a weight that the graph constrains, the function that does it.
         stale_statistic: One that training would leave out of date, as a frozen graph has no updates.
-        notes: What the command tells its user.
+        notes: What the user should know of, though it stops nothing.
         training_objections, inference_objections: Why that mode needs the user's word, if it does.
     """
 

@@ -29,12 +29,14 @@ _NO_FLAG_NAME = re.compile(
 _MODE = re.compile(r"(train|test|eval|infer|predict|val|valid)(ing|ence|u?ation|ion)?", re.IGNORECASE)
 _USUAL_MODES = ("train", "infer", "test", "eval")  # "infer" is the value of tf.estimator.ModeKeys.PREDICT.
 
+_USUAL_KEYWORDS = ("is_training", "training", "is_train", "train", "phase_train", "phase", "mode")
+
 
 class Traces(NamedTuple):
     training: Trace
     inference: Trace
     feeds: dict[Any, Any]  # those that are left, for placeholders
-    left_off: list[str]  # the rates whose defaults switch dropout off
+    notes: list[str]  # on the rates whose defaults switch dropout off
     is_asked_for: bool  # whether the values that were fed explain all training ops in inference
 
 
@@ -77,7 +79,7 @@ class _Tracer:
         return self._surveys[key]
 
     def _key(self, settings: Settings) -> str:
-        changed = {name: x for name, x in settings.items() if x is not self._defaults[name]}
+        changed = {name: x for name, x in settings.items() if x is not self._defaults.get(name)}
         return repr(sorted(changed.items()))
 
     def _run(self, options: Callable[[], Settings]) -> Trace:
@@ -92,8 +94,10 @@ def trace_both(
     if not callable(fn):
         raise invalid("fn", fn, "Pass a function of tensors.")
     free = _free_parameters(fn, specs)
-    given = {name: _pair(name, value) for name, value in (feeds or {}).items() if name in free}
-    others = {name: value for name, value in (feeds or {}).items() if name not in free}
+    keywords = _likely_keywords(fn)
+    parameters = {*free, *_without_tensors(fn, specs, [x for x in feeds or () if x in keywords])}
+    given = {name: _pair(name, value) for name, value in (feeds or {}).items() if name in parameters}
+    others = {name: value for name, value in (feeds or {}).items() if name not in given}
     found = {name: _candidate(fn, parameter) for name, parameter in free.items()}
     candidates = [x for name, x in found.items() if x and name not in given]
     tracer = _Tracer(fn, specs, others)
@@ -109,15 +113,57 @@ def trace_both(
         search.find_flags(rest, keep_defaults=training_in_inference)
     elif not search.pairs:
         search.find_flags([x for x in rest if not x.is_rate], keep_defaults=training_in_inference)
+    hidden = [x for x in keywords if x not in (feeds or ())]
+    _find_keyword(fn, hidden, search, keep_defaults=training_in_inference)
     _require_values(free, search)
 
     training, inference = (tracer.trace(search.settings(training=mode)) for mode in (True, False))
     is_switched = training is not inference
     rates = [x for x in candidates if x.is_rate and free[x.name].default in (0, 1)]
     rates = [x for x in rates if x in likely or not is_switched]
-    left_off = [x.name for x in rates if search.is_left_off(x, training=False)]
+    notes = [_left_off_note(x.name) for x in rates if search.is_left_off(x, training=False)]
     fed = [Candidate(name, _values_like(fn, pair[1]), has_default=False) for name, pair in given.items()]
-    return Traces(training, inference, others, left_off, bool(fed) and not search.unasked(fed))
+    return Traces(training, inference, others, notes, bool(fed) and not search.unasked(fed))
+
+
+def _left_off_note(name: str) -> str:
+    return (
+        f"The default of {name!r} switches dropout off, in training too. To train with dropout, give its "
+        f"values in training and in inference, as in feeds={{{name!r}: (0.5, 1.0)}} for a keep probability. "
+        "One value for both silences this."
+    )
+
+
+def _likely_keywords(fn: Callable[..., Any]) -> list[str]:
+    """What `fn` may look for in its `**kwargs`: the names that it spells out, and the usual ones."""
+    parameters = inspect.signature(fn).parameters
+    if all(x.kind is not x.VAR_KEYWORD for x in parameters.values()):
+        return []
+    spelled = [x for x in _strings(fn) if x.isidentifier() and _TELLING_NAME.search(x)]
+    bound = fn.keywords if isinstance(fn, functools.partial) else {}
+    return [x for x in dict.fromkeys([*spelled, *_USUAL_KEYWORDS]) if x not in parameters and x not in bound]
+
+
+def _without_tensors(fn: Callable[..., Any], specs: Any, names: list[str]) -> list[str]:
+    """A string in the code of `fn` may as well name a placeholder that it makes."""
+    try:
+        nodes = _Tracer(fn, specs, {}).trace({}).source.graph.nodes if names else {}
+    except Exception:  # It may need these very keywords. Any other error is raised again later.
+        return names
+    return [name for name in names if name not in nodes]
+
+
+def _find_keyword(fn: Callable[..., Any], names: list[str], search: Search, *, keep_defaults: bool) -> None:
+    """Try `names` until the model has a switch, and nothing is left on in inference."""
+    for name in names:
+        training, inference = (search.probe(search.settings(training=mode)) for mode in (True, False))
+        if training and inference and training.ops and not inference.ops:
+            return
+        if _RATE_NAME.search(name):
+            values: tuple[Any, ...] = RATE_VALUES
+        else:
+            values = (*_modes(fn), *FLAG_VALUES) if name == "mode" else FLAG_VALUES
+        search.find_flags([Candidate(name, values, has_default=True)], keep_defaults=keep_defaults)
 
 
 def _free_parameters(fn: Callable[..., Any], specs: Any) -> dict[str, inspect.Parameter]:
@@ -173,9 +219,14 @@ def _modes(fn: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _spelled_modes(fn: Callable[..., Any]) -> list[str]:
+    return [x for x in _strings(fn) if _MODE.fullmatch(x)]
+
+
+def _strings(fn: Callable[..., Any]) -> list[str]:
+    """Those that the code of `fn` spells out."""
     code = getattr(inspect.unwrap(getattr(fn, "func", fn)), "__code__", None)
     constants = keras.tree.flatten(list(getattr(code, "co_consts", ())))
-    return [x for x in constants if isinstance(x, str) and _MODE.fullmatch(x)]
+    return [x for x in constants if isinstance(x, str)]
 
 
 def _require_values(free: Mapping[str, inspect.Parameter], search: Search) -> None:

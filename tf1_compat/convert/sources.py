@@ -1,5 +1,6 @@
 """The five ways in. Each captures a graph, and hands it to the one pipeline."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,7 +19,6 @@ from tf1_compat.convert.lowering import Capture, block_of, blueprint_of
 from tf1_compat.convert.model import ConvertedModel
 from tf1_compat.convert.parameters import trace_both
 from tf1_compat.convert.program import Blueprint, Reader, Weight
-from tf1_compat.convert.switches import left_off_message
 
 Feeds = Mapping[Any, Any] | None
 
@@ -77,6 +77,11 @@ def convert(captured: Capture, name: str | None = None) -> ConvertedModel:
     return model
 
 
+def _warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)  # at the line that called for the conversion
+
+
 def from_function(
     fn: Callable[..., Any],
     inputs: Any,
@@ -124,7 +129,6 @@ def from_function(
             trace.source, ends, choices, training_in_inference=allowed, also_read=read
         )
         read = set(captures[trace].graph.nodes)
-    captures[training].training_objections += left_off_message(traces.left_off)
     try:
         keras.tree.assert_same_structure(training.outputs, inference.outputs)
     except ValueError as error:
@@ -145,6 +149,7 @@ def from_function(
 
     every = {*training.variables, *inference.variables}
     blueprint = blueprint_of(captures[training], captures[inference], every_variable=every, rebuild=rebuild)
+    _warn([*captures[training].notes, *traces.notes])
     return _build(blueprint, captures[training], replace(training.source, open=open), name)
 
 
@@ -185,9 +190,13 @@ def from_session(
         ValueError: The ends are not plain, a placeholder or a variable has no value, or the graph is
             over a limit. The message lists the tensors to choose from. Or the model needs your word: it
             would leave a loss or an update behind, or would not switch between training and inference.
+
+    Warns:
+        UserWarning: A penalty on weights is written into the task loss, and stays behind with it.
     """
     source = live.read_session(session)
     captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    _warn(captured.notes)
     return convert(captured, name)
 
 
@@ -220,6 +229,7 @@ def from_checkpoint(
     """
     source = files.read_checkpoint(path, meta, moving_averages=moving_averages)
     captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    _warn(captured.notes)
     return convert(captured, name)
 
 
@@ -248,6 +258,7 @@ def from_frozen_graph(
     """
     source = files.read_frozen_graph(path)
     captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    _warn(captured.notes)
     return convert(captured, name)
 
 
@@ -279,4 +290,5 @@ def from_saved_model(
     """
     source = files.read_saved_model(path, signature)
     captured = capture(source, inputs, outputs, training, feeds, include, exclude, training_in_inference)
+    _warn(captured.notes)
     return convert(captured, name)

@@ -15,6 +15,7 @@ from tf1_compat.convert.capture.dataflow import DTYPES, Dataflow
 from tf1_compat.convert.capture.endpoints import Endpoints
 from tf1_compat.convert.capture.flattening import Operation
 from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, VARIABLES, fed
+from tf1_compat.convert.capture.modes import find_modes
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.lowering import Capture
 from tf1_compat.convert.passes.training_ops import Survey, survey
@@ -71,6 +72,12 @@ class Search:
                 stays = keep_defaults and candidate.has_default
                 self.pairs[candidate.name] = (pair[0], DEFAULT) if stays else pair
 
+    def as_flag(self, rate: Candidate) -> Candidate:
+        """A float that switches batch statistics between 0 and 1 is a flag, as no rate does that."""
+        one, zero = (self.probe(self.settings(training=False) | {rate.name: x}) for x in (1.0, 0.0))
+        is_flag = one and zero and one.batch_norms != zero.batch_norms
+        return replace(rate, values=FLAG_VALUES) if is_flag else rate
+
     def settings(self, *, training: bool) -> dict[str, Any]:
         values = {name: pair[not training] for name, pair in self.pairs.items()}
         return {name: value for name, value in values.items() if value is not DEFAULT}
@@ -125,6 +132,9 @@ class GraphProbe:
 
     def __init__(self, source: Source, endpoints: Endpoints) -> None:
         self.capture = Capture(source, replace(endpoints, feeds=dict(endpoints.feeds)))
+        self.modes = {
+            name: x for name, x in find_modes(source.graph).items() if name in self.capture.graph.nodes
+        }
         self._surveys: dict[str, Survey | None] = {}
 
     def __call__(self, settings: Settings) -> Survey | None:
@@ -151,12 +161,20 @@ class GraphProbe:
         flattened = copy.copy(self.capture.flattened)
         flattened.operations = dict(flattened.operations)
         given = dict.fromkeys(map(fed, endpoints.flat_inputs))
-        for tensor, value in settings.items():
+        for tensor, value in self._without_words(settings).items():
             name, spec = fed(tensor) if tensor in endpoints.cuts else tensor, graph.spec(tensor)
             flattened.operations[name] = Operation(name, "Placeholder", [], specs=[spec])
             fed_shape = [list(x.shape) for x in endpoints.feeds.get(tensor, ())]
             given[name] = _filled(value, replace(spec, shape=fed_shape[0]) if fed_shape else spec)
         return Dataflow(flattened, given)
+
+    def _without_words(self, settings: Settings) -> Settings:
+        """The results of a mode's comparisons take the place of its value."""
+        results: dict[str, Any] = {}
+        for name, mode in self.modes.items():
+            if (word := settings.get(name, mode.default)) is not None:
+                results |= mode.results(word)
+        return results | {name: value for name, value in settings.items() if name not in self.modes}
 
 
 class Settled(NamedTuple):
@@ -172,23 +190,36 @@ def settle(source: Source, endpoints: Endpoints, *, training_in_inference: bool)
     scalars = [name for name in nodes if name in source.graph.nodes and _may_switch(source, name)]
     candidates = [_candidate(source, name) for name in scalars]
     candidates += [Candidate(name, FLAG_VALUES, has_default=False, is_named=True) for name in endpoints.flags]
+    candidates += [Candidate(name, x.words, x.default is not None) for name, x in probe.modes.items()]
     given = {name: pair for name, pair in endpoints.feeds.items() if name not in endpoints.flags}
     search = Search(probe, dict(given), source.trainable)
+    candidates = [search.as_flag(x) if x.is_rate else x for x in candidates]
     search.find_flags(candidates, keep_defaults=training_in_inference)
-    for name, pair in list(search.pairs.items()):
-        values = [
-            probe.value_of(name, search.settings(training=not mode)) if value is DEFAULT else value
-            for mode, value in enumerate(pair)
-        ]
-        if any(value is None for value in values):
-            del search.pairs[name]  # Its default is computed, so no constant can stand for it.
-        else:
-            in_training, in_inference = (_filled(x, source.graph.spec(name)) for x in values)
-            endpoints.feeds[name] = search.pairs[name] = in_training, in_inference
+    endpoints.feeds |= _feeds(search, probe)
     left_off = [x.name for x in candidates if search.is_left_off(x, training=True)]
     unasked = {} if training_in_inference else search.unasked(_candidate(source, name) for name in given)
     on, off = (probe(search.settings(training=mode)) for mode in (True, False))
     return Settled(left_off, unasked, bool(on and off and on.batch_norms > off.batch_norms))
+
+
+def _feeds(search: Search, probe: GraphProbe) -> Pairs:
+    """The switches' values as arrays. One whose default is computed has none, and leaves `search`."""
+    pairs: Pairs = {}
+    for name, mode in probe.modes.items():
+        first, second = (search.settings(training=x).get(name, mode.default) for x in (True, False))
+        if first is not None and second is not None:
+            pairs |= mode.feeds(first, second)
+    for name in [x for x in search.pairs if x not in probe.modes]:
+        in_training, in_inference = (
+            probe.value_of(name, search.settings(training=training)) if value is DEFAULT else value
+            for training, value in zip((True, False), search.pairs[name], strict=True)
+        )
+        if in_training is None or in_inference is None:
+            del search.pairs[name]
+        else:
+            pairs[name] = search.pairs[name] = in_training, in_inference
+    spec = probe.capture.source.graph.spec
+    return {name: (_filled(x, spec(name)), _filled(y, spec(name))) for name, (x, y) in pairs.items()}
 
 
 def _may_switch(source: Source, name: str) -> bool:

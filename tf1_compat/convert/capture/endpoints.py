@@ -12,6 +12,7 @@ import numpy as np
 from keras_initkit._arguments import invalid
 from tf1_compat.convert.capture.candidates import plain_inputs, plain_output
 from tf1_compat.convert.capture.graph_def import PLACEHOLDERS, GraphDef, normal_ref
+from tf1_compat.convert.capture.modes import find_modes
 from tf1_compat.convert.capture.source import Source
 from tf1_compat.convert.program import Ref
 
@@ -53,6 +54,9 @@ def find(
         return _tensor(graph, argument, (aliases or {}).get(nest, nest) if isinstance(nest, str) else nest)
 
     given = {resolve("feeds", key, named_inputs): value for key, value in (feeds or {}).items()}
+    for name, mode in find_modes(graph).items():
+        if name in given:
+            given |= mode.feeds(*_words(name, given.pop(name)))
     flags = [] if training is None else keras.tree.flatten(resolve("training", training, named_inputs))
     given |= dict.fromkeys(flags, (True, False))
     if outputs is None:
@@ -94,6 +98,13 @@ def _is_training_flag(graph: GraphDef, node: Any) -> bool:
         return False
     spec = graph.spec(node.name)
     return spec.dtype == "bool" and not spec.shape
+
+
+def _words(tensor: Ref, value: Any) -> tuple[str, str]:
+    pair = value if isinstance(value, list | tuple) else (value, value)
+    if len(pair) != 2 or not all(isinstance(word, str) for word in pair):
+        raise invalid("feeds", {tensor: value}, "Pass one string, or a pair (in training, in inference).")
+    return pair[0], pair[1]
 
 
 def _feed(graph: GraphDef, tensor: Ref, value: Any) -> tuple[Any, Any]:

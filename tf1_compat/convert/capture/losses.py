@@ -44,6 +44,14 @@ class _Term(NamedTuple):
     objective: Ref | None  # the task loss that the graph adds it to
 
 
+class _Share(NamedTuple):
+    """A term's place in an objective."""
+
+    weight: float
+    task: Ref
+    total: str  # the node that adds them up
+
+
 def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losses:
     """With `whole`, the graph holds nothing but the model, as one that a function built does."""
     finder, found = _Finder(around, whole), Losses()
@@ -68,11 +76,8 @@ def find_losses(around: Surroundings, choices: Choices, *, whole: bool) -> Losse
             elif verdict is True:
                 term = finder.weighed(tensor, weight, origin)
                 earlier = kept.setdefault(term.tensor, term)
-                if (
-                    earlier is not term
-                    and earlier.origin == origin == REGULARIZATION_LOSSES
-                    and not term.objective
-                ):
+                is_listed_twice = earlier is not term and earlier.origin == origin == REGULARIZATION_LOSSES
+                if is_listed_twice and not term.objective:
                     kept[term.tensor] = term._replace(weight=earlier.weight + weight)
     for term in finder.without_copies(list(kept.values())):
         around.stop_waiting(around.reach([term.tensor]).extra)
@@ -105,7 +110,8 @@ class _Finder:
         """What may be a loss of the model, each with its origin. The surest come first."""
         collections = self._around.source.collections
         for key in (REGULARIZATION_LOSSES, LAYER_LOSSES):
-            yield from ((key, entry) for entry in collections.get(key, ()))
+            # Programs also list there the weights that `apply_regularization` is to take.
+            yield from ((key, x) for x in collections.get(key, ()) if not self._around.variable_of(x))
         for key in sorted(collections.keys() - {REGULARIZATION_LOSSES, LAYER_LOSSES}):
             any_shape = bool(_TERMS_COLLECTION.search(key))
             yield from ((key, x) for x in collections[key] if self.is_loss(x, any_shape=any_shape))
@@ -135,8 +141,12 @@ class _Finder:
         around, is_added = self._around, self._enclosing(tensor) is not None
         if around.source.trainable.isdisjoint(around.variables([tensor])):
             return False  # a learning rate, or a statistic of the inputs
+        if any(around.source.metrics.intersection(around.assignments.get(x, ())) for x in reach.extra):
+            return False  # a metric's update
         if around.graph.spec(tensor).shape not in _SCALAR:
-            return "is no scalar" if reach.takes_activations else True
+            return "is no scalar" if reach.takes_activations else self._is_only_summed(tensor)
+        if not is_added and self._is_a_task_without_labels(tensor):
+            return False
         is_whole_objective = bool(around.training) and not is_added
         if reach.takes_activations and (is_whole_objective or self._is_like_a_task(reach)):
             return "needs no labels, and may be the task's own" if _TERMS_COLLECTION.search(key) else False
@@ -147,11 +157,15 @@ class _Finder:
             return False
         if not reach.takes_activations and self._is_a_norm(tensor):
             return True
-        return (
-            "nothing adds up, and may be a penalty or a statistic"
-            if around.graph.spec(tensor).shape == []
-            else False
-        )
+        if around.graph.spec(tensor).shape != []:
+            return False
+        return "nothing adds up, and may be a penalty or a statistic"
+
+    def _is_only_summed(self, tensor: Ref) -> bool:
+        """A collection may hold the weights that are to be decayed, and not their decay."""
+        around, name = self._around, producer(tensor)
+        users = (self._nodes[x].op for x in around.users[name] if x not in around.training)
+        return name not in around.model and all(op in (*SUMS, "Mean", "Pack", "Sum") for op in users)
 
     def _is_a_norm(self, tensor: Ref) -> bool:
         """Whether it is what weight decay is made of: a sum of squares, or of magnitudes."""
@@ -167,9 +181,19 @@ class _Finder:
         )
         return is_labelled or any(users)
 
+    def _is_a_task_without_labels(self, tensor: Ref) -> bool:
+        """Whether it looks like a task's loss, and the graph takes its gradient."""
+        around = self._around
+        if producer(tensor) not in around.activations:
+            return False
+        reach = around.reach([tensor])
+        is_optimized = any(not around.training.isdisjoint(around.users[x]) for x in reach.extra)
+        is_judged = not around.towers.isdisjoint(reach.extra)  # as a generator is, by a critic
+        return is_optimized and (is_judged or self._is_like_a_task(reach))
+
     def _was_added_by_a_layer(self, tensor: Ref) -> bool:
         """Whether a term of the objective came from `add_loss`, which leaves no other trace in a file."""
-        name, total = producer(tensor), self._objectives[tensor][2]
+        name, total = producer(tensor), self._objectives[tensor].total
         if name not in self._around.activations or _REGULARIZER.match(name):
             return False
         scope = posixpath.dirname(name)
@@ -187,18 +211,22 @@ class _Finder:
         return {posixpath.dirname(x) for x in around.model & around.activations} - {""}
 
     @functools.cached_property
-    def _objectives(self) -> dict[Ref, tuple[float, Ref, str]]:
-        """For each term that is added to a task loss: its weight there, that loss, and the sum's node."""
-        around, found = self._around, dict[Ref, tuple[float, Ref, str]]()
-        for name in (x for x, node in self._nodes.items() if node.op in SUMS and x not in around.model):
-            if not self.is_loss(name):
-                continue
-            terms = self.sums.terms(name)
+    def _objectives(self) -> dict[Ref, _Share]:
+        """The terms that are added to a task loss."""
+        totals = self.sums.totals(self.is_loss)
+        labelled = {x for terms in totals.values() if any(map(self._is_a_task, terms)) for x in terms}
+        found: dict[Ref, _Share] = {}
+        for name, terms in totals.items():
             tasks = [x for x in terms if self._is_a_task(x)]
             if not tasks and _KERAS_TOTAL.fullmatch(name) and self._is_keras:
                 tasks = ["loss"]  # The model was compiled with no loss but those of its layers.
-            for term in (x for x in terms if tasks and x not in tasks):
-                found.setdefault(term, (terms[term], tasks[0], name))
+            if not tasks and labelled.isdisjoint(terms):
+                tasks = [x for x in terms if self._is_a_task_without_labels(x)]
+            others = [x for x in terms if x not in tasks] if tasks else []
+            if self._nodes[name].op == "Sub":  # Only a penalty on weights is sure to be minimized.
+                others = [x for x in others if producer(x) not in self._around.activations]
+            for term in others:
+                found.setdefault(term, _Share(terms[term], tasks[0], name))
         return found
 
     def _is_a_task(self, tensor: Ref) -> bool:
@@ -230,7 +258,8 @@ class _Finder:
     def weighed(self, tensor: Ref, weight: float, origin: str) -> _Term:
         if (term := self._enclosing(tensor)) is None:
             return _Term(tensor, weight, origin, None)
-        return _Term(term, self._objectives[term][0], origin, self._objectives[term][1])
+        share = self._objectives[term]
+        return _Term(term, share.weight, origin, share.task)
 
     def without_copies(self, terms: list[_Term]) -> list[_Term]:
         """Each tower builds the weight decay again, and so does each look at a Keras model's `losses`."""

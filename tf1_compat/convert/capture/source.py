@@ -37,9 +37,8 @@ class Source:
     collections: dict[str, list[Ref]] = field(default_factory=dict)  # those of tensors and ops
     initializers: set[str] = field(default_factory=set)
     frozen: set[str] = field(default_factory=set)  # the variables of Keras layers that aren't trainable
-    contexts: dict[str, list[bytes]] = field(
-        default_factory=dict
-    )  # what tf.gradients knows loops and branches by
+    metrics: set[str] = field(default_factory=set)  # the variables of `tf.metrics`
+    contexts: dict[str, list[bytes]] = field(default_factory=dict)  # for the gradients of loops and branches
     parts: dict[str, tuple[str, list[int]]] = field(default_factory=dict)
     signature: tuple[Any, Any] = (None, None)  # the inputs and outputs, if the source names them
     has_shapes: bool = True
@@ -77,6 +76,7 @@ def from_graph(graph: Any, open: Callable[[Sequence[Weight]], Reader]) -> Source
     collections |= {LAYER_LOSSES: layers.losses(proto), LAYER_UPDATES: layers.updates()}
     source = Source(GraphDef(proto), open, set(trainable), collections, frozen=layers.frozen())
     source.initializers, source.parts = _initializers(source.graph, known), _parts(known)
+    source.metrics = {variable.op.name for variable in collection(keys.METRIC_VARIABLES)}
     source.contexts = {
         key: [context.to_proto().SerializeToString() for context in collection(key)] for key in CONTEXTS
     }
@@ -115,6 +115,8 @@ def from_meta_graph(meta: Any, open: Callable[[Sequence[Weight]], Reader]) -> So
         trainable = _learned(name for name, node in graph.nodes.items() if node.op in VARIABLES)
     collections = {key: names for key in list(meta.collection_def) if (names := tensors(key))}
     source = Source(graph, open, trainable, collections, _initializers(graph, known), parts=_parts(known))
+    source.metrics = {producer(variable.variable_name) for variable in variables(keys.METRIC_VARIABLES)}
+    source.metrics.update(map(producer, tensors(keys.METRIC_VARIABLES)))  # Earlier versions stored names.
     source.contexts = {key: list(meta.collection_def[key].bytes_list.value) for key in CONTEXTS}
     mark_gradient_stops(graph, source.contexts)
     return source

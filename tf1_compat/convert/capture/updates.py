@@ -113,7 +113,8 @@ class _Judge:
         if name in self._included:
             return self._role_of_own(name, targets[0])
         is_declared, is_read = name in self._declared, any(x in self._read for x in targets)
-        if around.source.frozen.issuperset(targets):
+        is_metric = not is_read and around.source.metrics.issuperset(targets)
+        if is_metric or around.source.frozen.issuperset(targets):
             return _Role.OTHER
         if not (is_read or is_declared or name in self._collected or STATISTIC.search(targets[0])):
             return _Role.OTHER

@@ -19,9 +19,8 @@ from tf1_compat.convert.verification.original import Original, nudged, opened
 from tf1_compat.convert.verification.precision import full_float32
 from tf1_compat.convert.verification.results import Kind, Quantity, Results, allowances, distance
 
-_TRAINING_BATCH = (
-    5  # Batch norm over two examples gives ±1 whatever they are, and hides every fault before it.
-)
+# Batch norm over two examples gives ±1 whatever they are, and hides every fault before it.
+_TRAINING_BATCH = 5
 _LARGE_IDS = (2**40, 2**31 - 1, 2**15 - 1, 255)
 _NUDGE = 0.01  # times the tolerance. By default that is ten roundings of a float32.
 _NUDGE_MARGIN = 4  # One nudge is one sample of what rounding does.
@@ -51,10 +50,8 @@ def compare(
         ValueError: The original fails on the inputs, or gives nothing finite.
     """
     converted = Converted(model, captured.endpoints.flat_outputs)
-    with full_float32(), contextlib.ExitStack() as stack:
-        trials = _Trials(
-            captured, model.blueprint, stack.enter_context(opened(captured)), converted, tolerance
-        )
+    with full_float32(), opened(captured) as original:
+        trials = _Trials(captured, model.blueprint, original, converted, tolerance)
         if inputs is None:
             trials.on_random_inputs()
         else:
@@ -81,9 +78,8 @@ class _Trials:
 
     def on_random_inputs(self) -> None:
         guesses = list(first_guesses(self._captured.inputs))
-        first = guesses[
-            self._first((x.draw() for x in guesses), "random inputs", " Pass real ones (--data).")
-        ]
+        index = self._first((x.draw() for x in guesses), "random inputs", " Pass real ones (--data).")
+        first = guesses[index]
         harder = (
             replace(first, batch_size=n, signed=x)
             for n in (_TRAINING_BATCH, first.batch_size)
