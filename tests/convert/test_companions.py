@@ -381,3 +381,15 @@ def test_a_metric_among_the_updates_is_not_looked_for_in_a_checkpoint(tmp_path):
         tf.metrics.mean(y, updates_collections=[tf.GraphKeys.UPDATE_OPS])
 
     assert list(from_graph(dense, train, kind="checkpoint", folder=tmp_path).named_weights) == ["kernel"]
+
+
+@pytest.mark.parametrize(
+    ("key", "make"),
+    [
+        ("sparsity", lambda y, w: tf.nn.zero_fraction(y)),
+        ("weight_decay_net/end_points", lambda y, w: y),
+        ("regression", lambda y, w: tf.reshape(y, tf.placeholder_with_default([-1], [None]))),
+    ],
+)
+def test_counts_and_outputs_in_collections_are_no_losses(key, make):
+    assert loss_of(from_graph(collecting(key, make))) == 0

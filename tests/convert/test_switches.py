@@ -1,6 +1,7 @@
 """What switches a model between training and inference is found by what it does."""
 
 import functools
+import sys
 
 import keras
 import numpy as np
@@ -211,6 +212,9 @@ HARMLESS = {
     "minibatch deviation": minibatch_deviation,
     "VAE": lambda x: x + tf.exp(x) * tf.random_normal(tf.shape(x)),
     "sampled units": lambda x: x * tf.cast(tf.random_uniform(tf.shape(x)) < tf.sigmoid(x), tf.float32),
+    "epsilon-greedy": lambda x: tf.where(tf.random_uniform([]) < 0.1, tf.random_uniform(tf.shape(x)), x),
+    "an option for more outputs": lambda x, more=False: (x, dropout(x, True)) if more else 2 * x,
+    "an option that exits": lambda x, debug=False: sys.exit(1) if debug else 2 * x,
     "dropout that keeps all": lambda x: tf.nn.dropout(x, tf.constant(1.0) + 0),
 }
 

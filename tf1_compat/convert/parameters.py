@@ -70,11 +70,13 @@ class _Tracer:
         if (key := self._key(settings)) not in self._surveys:
             try:
                 trace = self.trace(settings)
+                # An option that asks for more outputs is no flag, whatever those do.
+                keras.tree.assert_same_structure(trace.outputs, next(iter(self._traces.values())).outputs)
                 ends = endpoints.find(trace.source, trace.inputs, trace.outputs, None, self._feeds)
                 values = {name: pair[1] for name, pair in ends.feeds.items()}
                 self._surveys[key] = GraphProbe(trace.source, ends)(values)
                 self.trainable |= trace.source.trainable
-            except Exception:  # `fn` may refuse a value in any way. One that is chosen raises again.
+            except (Exception, SystemExit):  # `fn` may refuse a value. One that is chosen raises again.
                 self._surveys[key] = None
         return self._surveys[key]
 

@@ -19,7 +19,9 @@ from tf1_compat.convert.capture.surroundings import SUMS, Choices, Reach, Surrou
 from tf1_compat.convert.ordering import ancestors
 from tf1_compat.convert.program import Ref, Shape, producer
 
-_LOSS_COLLECTION = re.compile(r"loss|decay|reg|penal|cost|(?<![a-z])(l1|l2|wd)(?![a-z])", re.IGNORECASE)
+_LOSS_COLLECTION = re.compile(
+    r"loss|decay|regulari|penal|cost|(?<![a-z])(l1|l2|wd|regs?)(?![a-z])", re.IGNORECASE
+)
 _TERMS_COLLECTION = re.compile("losses|decay|penalt|regulariz", re.IGNORECASE)  # It is meant to be summed.
 # The scopes in which tf.keras and Keras 2 call a regularizer.
 _REGULARIZER = re.compile(r".*(/(Activity)?Regularizer|/(weight|activity)_regularizer)(_\d+)?(?=/)")
@@ -139,11 +141,13 @@ class _Finder:
     def _judge_collected(self, key: str, entry: Ref, tensor: Ref, reach: Reach) -> bool | str:
         """Programs also use collections to find a tensor again, such as their whole loss or a statistic."""
         around, is_added = self._around, self._enclosing(tensor) is not None
-        if around.source.trainable.isdisjoint(around.variables([tensor])):
-            return False  # a learning rate, or a statistic of the inputs
+        if not self._has_gradient(tensor):
+            return False  # a learning rate, a count, or a statistic of the inputs
         if any(around.source.metrics.intersection(around.assignments.get(x, ())) for x in reach.extra):
             return False  # a metric's update
         if around.graph.spec(tensor).shape not in _SCALAR:
+            if producer(tensor) in around.model:
+                return False  # one of its layers' outputs, or of its weights
             return "is no scalar" if reach.takes_activations else self._is_only_summed(tensor)
         if not is_added and self._is_a_task_without_labels(tensor):
             return False
@@ -163,9 +167,18 @@ class _Finder:
 
     def _is_only_summed(self, tensor: Ref) -> bool:
         """A collection may hold the weights that are to be decayed, and not their decay."""
-        around, name = self._around, producer(tensor)
-        users = (self._nodes[x].op for x in around.users[name] if x not in around.training)
-        return name not in around.model and all(op in (*SUMS, "Mean", "Pack", "Sum") for op in users)
+        users = set(self._around.users[producer(tensor)]) - self._around.training
+        return all(self._nodes[x].op in (*SUMS, "Mean", "Pack", "Sum") for x in users)
+
+    def _has_gradient(self, tensor: Ref) -> bool:
+        """Whether a weight reaches it by some way that passes through no integer and no boolean."""
+        around = self._around
+
+        def parents(name: str) -> list[str]:
+            dtypes = {producer(x): around.graph.spec(x).dtype for x in around.inputs[name]}
+            return [x for x, dtype in dtypes.items() if "int" not in dtype and dtype != "bool"]
+
+        return not around.source.trainable.isdisjoint(ancestors([producer(tensor)], parents))
 
     def _is_a_norm(self, tensor: Ref) -> bool:
         """Whether it is what weight decay is made of: a sum of squares, or of magnitudes."""

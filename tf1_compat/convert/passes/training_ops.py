@@ -151,6 +151,8 @@ class _Dropout:
         is_choice = node.op in ("Merge", "Select", "SelectV2") and inputs[0] in self._noise
         if not is_choice or (spec and "float" not in spec.dtype):
             return False
+        if any(name in self._noise for name in inputs[1:]):
+            return False  # It explores, as an epsilon-greedy policy does.
         if noise.values is None or noise.values[0] != noise.values[1]:
             return True
         first_is_taken = bool(noise.values[0]) == (node.op != "Merge")
