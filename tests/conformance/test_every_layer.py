@@ -114,6 +114,8 @@ def test_initialize_sets_every_weight_whatever_it_was(case):
     x = 30 * case.inputs(32)
     moved, fresh = case.model(), keras.Sequential([keras.Input(case.shape), case.make()])
     for model in (moved, fresh):
-        report = initkit.initialize(model, x, seed=0)
-        assert (report.findings, report.left_alone) == ([], {})
+        report = initkit.initialize(model, x, seed=0, layers="*" if model is moved else None)
+        layer = model.layers[0]
+        chosen = [f"{layer.name}/gate_bias"] if isinstance(layer, initkit.layers.Highway) else []
+        assert (report.findings, list(report.left_alone)) == ([], chosen)
     np.testing.assert_allclose(to_numpy(moved(x)), to_numpy(fresh(x)), rtol=1e-4, atol=1e-4)

@@ -41,6 +41,15 @@ def test_no_gradient_passes_a_loop_with_back_prop_off(source, tmp_path):
     np.testing.assert_allclose(gradient_of_weight(model, x), x.sum(), rtol=1e-5)
 
 
+@pytest.mark.backends("tensorflow")
+def test_a_float64_tanh_trains():
+    def squashed(x):
+        return tf.tanh(x * tf.get_variable("gain", initializer=np.float64(2)))
+
+    model = tf1_compat.from_function(squashed, keras.Input((4,), dtype="float64"))
+    np.testing.assert_allclose(gradient_of_weight(model, X), (X / np.cosh(2 * X) ** 2).sum(), rtol=1e-5)
+
+
 def test_no_gradient_passes_an_assignment():
     def centred(x):
         y = x * tf.get_variable("gain", initializer=2.0)

@@ -128,6 +128,8 @@ class Dataflow:
             result = emit("StopGradient", value)
         elif match(graph, value, _SWISH):  # Its own gradient only saves memory.
             return flow
+        elif match(graph, value, ("Tanh", "x")) and graph.specs[value].dtype == "float64":
+            return flow  # Today's TensorFlow gives this one the true gradient, in a more precise form.
         else:
             result = emit("OwnGradient", value)
         if value in graph.specs:

@@ -12,8 +12,11 @@ from tf_keras.src.engine.sequential import Sequential
 from tf_keras.src.layers.rnn import legacy_cells
 from tf_keras.src.legacy_tf_layers import base, convolutional, core, normalization, pooling
 from tf_keras.src.optimizers.legacy import optimizer_v2
+from tf_keras.src.saving import saving_api
 
-_DEPRECATED = re.compile(r"(The )?`\S+` (argument )?(is deprecated|will be removed)")
+_DEPRECATED = re.compile(
+    r"(The )?`\S+` (argument )?(is deprecated|will be removed)|You are saving .* as an HDF5"
+)
 
 
 def _warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
@@ -23,7 +26,7 @@ def _warn(message: str, category: type[Warning] = UserWarning, stacklevel: int =
 
 # These modules call TF1's own API deprecated. A warnings filter would not last: test runners reset those.
 _LAYERS = (base, base_layer_v1, convolutional, core, legacy_cells, normalization, pooling)
-for _module in (*_LAYERS, optimizer_v2, training, training_v1):
+for _module in (*_LAYERS, optimizer_v2, saving_api, training, training_v1):
     _module.warnings = SimpleNamespace(warn=_warn)
 tf.get_logger().addFilter(lambda record: not str(record.msg).startswith("`tf.nn.rnn_cell."))
 
