@@ -115,7 +115,8 @@ def test_initialize_sets_every_weight_whatever_it_was(case):
     moved, fresh = case.model(), keras.Sequential([keras.Input(case.shape), case.make()])
     for model in (moved, fresh):
         report = initkit.initialize(model, x, seed=0, layers="*" if model is moved else None)
-        layer = model.layers[0]
-        chosen = [f"{layer.name}/gate_bias"] if isinstance(layer, initkit.layers.Highway) else []
+        # The catalog's highway has a chosen gate bias. It stays where it is, and is put back where it moved.
+        stays = model is fresh and isinstance(model.layers[0], initkit.layers.Highway)
+        chosen = [f"{model.layers[0].name}/gate_bias"] if stays else []
         assert (report.findings, list(report.left_alone)) == ([], chosen)
     np.testing.assert_allclose(to_numpy(moved(x)), to_numpy(fresh(x)), rtol=1e-4, atol=1e-4)
